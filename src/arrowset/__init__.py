@@ -1,0 +1,1 @@
+"""From raw files to training batches: the API of Hugging Face `datasets`, many times faster."""

@@ -1,0 +1,1 @@
+"""The public containers and functions: signatures and docstrings over the layers below."""

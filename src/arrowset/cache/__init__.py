@@ -1,0 +1,1 @@
+"""Fingerprints, and the store that keeps finished and half-finished results."""

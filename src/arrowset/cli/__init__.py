@@ -1,0 +1,1 @@
+"""The `arrowset` command, one file a subcommand."""

@@ -1,0 +1,1 @@
+"""Feeding training: the loader, streams and their checkpoints."""

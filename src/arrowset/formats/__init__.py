@@ -1,0 +1,1 @@
+"""Arrow to Python objects, NumPy arrays, data frames and tensors."""

@@ -1,0 +1,1 @@
+"""The operations, one file each, shared by datasets and streams."""

@@ -1,0 +1,1 @@
+"""Features, and how values become typed Arrow columns: inference, widening and casts."""

@@ -1,0 +1,1 @@
+"""Views over memory-mapped Arrow columns, with no knowledge of datasets."""

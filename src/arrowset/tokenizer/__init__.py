@@ -1,0 +1,1 @@
+"""Text to token ids, from Arrow to Arrow, with no knowledge of datasets."""
