@@ -1,0 +1,46 @@
+"""The route through `tokenizers`, which defines what is correct."""
+
+from collections.abc import Iterable
+from itertools import chain
+
+import numpy as np
+import tokenizers
+from numpy.typing import NDArray
+
+from arrowset.tokenizer.engine.encoded import Encoded
+
+
+def bare(backend: tokenizers.Tokenizer) -> tokenizers.Tokenizer:
+    """`backend` if it neither pads, truncates nor post-processes; otherwise a copy that does not."""
+    if backend.padding is None and backend.truncation is None and backend.post_processor is None:
+        return backend
+    copy = tokenizers.Tokenizer(backend.model)  # The model is shared, so this costs nothing.
+    copy.normalizer = backend.normalizer
+    copy.pre_tokenizer = backend.pre_tokenizer
+    added = sorted(backend.get_added_tokens_decoder().items())
+    copy.add_tokens([token for _, token in added])
+    if sorted(copy.get_added_tokens_decoder().items()) != added:
+        copy = tokenizers.Tokenizer.from_str(backend.to_str())
+        copy.no_padding()
+        copy.no_truncation()
+        copy.post_processor = None
+    copy.encode_special_tokens = backend.encode_special_tokens
+    return copy
+
+
+def encode(backend: tokenizers.Tokenizer, texts: list[str], *, offsets: bool, words: bool) -> Encoded:
+    """Encode `texts` with a bare `backend`."""
+    encode_batch = backend.encode_batch if offsets or words else backend.encode_batch_fast
+    encodings = encode_batch(texts, add_special_tokens=False)
+    bounds = np.zeros(len(texts) + 1, np.int64)
+    np.cumsum(np.fromiter(map(len, encodings), np.int64, len(texts)), out=bounds[1:])
+    return Encoded(
+        _flat(each.ids for each in encodings),
+        bounds,
+        _flat(chain.from_iterable(each.offsets) for each in encodings).reshape(-1, 2) if offsets else None,
+        _flat(each.word_ids for each in encodings) if words else None,
+    )
+
+
+def _flat(rows: Iterable[Iterable[int]]) -> NDArray[np.int32]:
+    return np.fromiter(chain.from_iterable(rows), np.int32)
