@@ -1,0 +1,70 @@
+"""What the runner runs: operations on the batches of a view, and sources that produce tables."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import pyarrow as pa
+
+from arrowset.table.selection import IndexArray
+from arrowset.table.view import View
+
+NO_COLUMNS = pa.Table.from_arrays([], [])
+
+
+@dataclass(frozen=True)
+class Change:
+    """What an operation did to one batch.
+
+    `names` are the output's columns in order: those in `new` were written, and the others are kept from the batch.
+    `rows` gives the batch row behind each output row of the kept columns, and None means one to one.
+    """
+
+    new: pa.Table
+    names: tuple[str, ...]
+    num_rows: int
+    rows: IndexArray | None = None
+
+    @property
+    def kept(self) -> list[str]:
+        written = set(self.new.column_names)
+        return [name for name in self.names if name not in written]
+
+    def apply(self, batch: View) -> View:
+        """The output for `batch`."""
+        kept = batch.project(self.kept)
+        if self.rows is not None:
+            kept = kept.select(self.rows)
+        written = View.from_table(self.new)
+        return View.of([(written if name in written else kept).placed(name) for name in self.names], self.num_rows)
+
+
+class Op(Protocol):
+    """An operation: a frozen dataclass, whose fields are fingerprinted and shipped to workers."""
+
+    @property
+    def threads(self) -> bool:
+        """Whether it is pure and releases the GIL, so that batches may run on threads."""
+
+    def reads(self, source: View) -> Sequence[str]:
+        """The columns that the result may depend on."""
+
+    def batch_rows(self, source: View) -> int:
+        """The rows in a batch, which never depend on the number of workers."""
+
+    def __call__(self, batch: View, start: int) -> Change:
+        """Run on one batch, whose first row is row `start` of the source."""
+
+
+class Source(Protocol):
+    """A producer of rows, in pieces that can be read independently. Frozen, fingerprinted and shipped like an `Op`."""
+
+    @property
+    def threads(self) -> bool:
+        """Whether pieces may be read on threads."""
+
+    def weights(self) -> Sequence[int]:
+        """The size of each piece in bytes, for progress and scheduling."""
+
+    def read(self, piece: int) -> Iterator[pa.Table]:
+        """The rows of one piece, in tables of bounded size. Their schemas may differ, and are widened."""

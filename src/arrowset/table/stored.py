@@ -1,0 +1,191 @@
+"""Stored columns: the data under a view, and where it came from.
+
+Where it came from decides how a column is named in a fingerprint and how it is pickled: by content if it lives in
+memory, and by reference if it lives in files.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+from numpy.typing import NDArray
+
+from arrowset.table.files import ArrowFile
+from arrowset.table.gather import Values, chain, plan
+from arrowset.table.selection import Rows, combine_tokens
+
+FileDigest: TypeAlias = Callable[[ArrowFile], str]
+
+# With more chunks than this, indexing them takes long enough that opening should pay for it, and not the first read.
+_INDEX_AT_ONCE_CHUNKS = 100_000
+_SAMPLED_CHUNKS = 16
+
+
+class Stored:
+    """One chunked column in memory. Chunk `k` holds the rows `bounds[k]..bounds[k + 1]`."""
+
+    files: tuple[ArrowFile, ...] = ()
+
+    def __init__(self, values: Values) -> None:
+        self.data = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+        self._chunks: dict[int, pa.Array] = {}
+        if self.data.num_chunks > _INDEX_AT_ONCE_CHUNKS:
+            self.bounds = _bounds_of(self.data)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    @cached_property
+    def bounds(self) -> NDArray[np.int64]:
+        return _bounds_of(self.data)
+
+    def chunk(self, index: int) -> pa.Array:
+        """One chunk. A column without any has an empty one."""
+        found = self._chunks.get(index)
+        if found is None:
+            found = self.data.chunk(index) if self.data.num_chunks else pa.nulls(0, self.data.type)
+            self._chunks[index] = found
+        return found
+
+    def find(self, row: int) -> tuple[int, int]:
+        """The chunk that holds `row`, and the row's place in it."""
+        bounds = self.bounds.data
+        index = bisect_right(bounds, row) - 1
+        return index, row - bounds[index]
+
+    def gather(self, rows: Rows) -> Values:
+        """The values at `rows`. Adjacent rows are not copied."""
+        return plan(self.bounds, rows)(self.chunk)
+
+    @cached_property
+    def row_bytes(self) -> float:
+        """The mean size of a row, from a sample of the chunks."""
+        count = self.data.num_chunks
+        sample = [self.chunk(index) for index in range(0, count, -(-count // _SAMPLED_CHUNKS) or 1)]
+        return float(sum(chunk.nbytes for chunk in sample) / max(sum(map(len, sample)), 1))
+
+    def held_rows(self) -> int:
+        """How many rows a pickle would hold, because another process could not open them by path."""
+        return len(self)
+
+    def digest(self, file_digest: FileDigest) -> str:
+        """A name that is equal only for columns with the same content."""
+        return self._content_digest
+
+    @cached_property
+    def _content_digest(self) -> str:
+        sink = _HashingSink()
+        _serialize(self.data, pa.PythonFile(sink, "w"))
+        return sink.hash.hexdigest()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickling an Arrow slice would take along the whole buffer that it points into.
+        sink = pa.BufferOutputStream()
+        _serialize(self.data, sink)
+        return _deserialize, (sink.getvalue(),)
+
+
+class FileSet:
+    """Files of one schema, end to end. Their columns share its chunk boundaries."""
+
+    def __init__(self, files: Sequence[ArrowFile]) -> None:
+        self.files = tuple(files)
+        self.table = pa.concat_tables([file.table for file in files])
+        self._digest: str | None = None
+
+    @cached_property
+    def bounds(self) -> NDArray[np.int64]:
+        return _bounds_of(self.table.column(0))
+
+    def digest(self, file_digest: FileDigest) -> str:
+        if self._digest is None:
+            self._digest = combine_tokens(*(file.token or file_digest(file) for file in self.files))
+        return self._digest
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FileSet, (self.files,)
+
+
+class FileColumn(Stored):
+    """A column of memory-mapped files."""
+
+    def __init__(self, source: FileSet, index: int) -> None:
+        super().__init__(source.table.column(index))
+        self.files = source.files
+        self._source = source
+        self._index = index
+
+    @cached_property
+    def bounds(self) -> NDArray[np.int64]:
+        shared = self._source.bounds
+        return shared if len(shared) == self.data.num_chunks + 1 else _bounds_of(self.data)
+
+    def held_rows(self) -> int:
+        return 0 if all(file.is_current() for file in self.files) else len(self)
+
+    def digest(self, file_digest: FileDigest) -> str:
+        return f"{self._source.digest(file_digest)}:{self._index}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return super().__reduce__() if self.held_rows() else (FileColumn, (self._source, self._index))
+
+
+class JoinedColumn(Stored):
+    """Spans of other columns, end to end."""
+
+    def __init__(self, spans: Sequence[tuple[Stored, range]]) -> None:
+        flat: list[tuple[Stored, range]] = []
+        for stored, rows in spans:  # Flattened, so that concatenating in a loop does not nest.
+            if isinstance(stored, JoinedColumn) and len(rows) == len(stored):
+                flat.extend(stored._spans)
+            else:
+                flat.append((stored, rows))
+        super().__init__(chain([stored.data.slice(rows.start, len(rows)) for stored, rows in spans]))
+        self._spans: list[tuple[Stored, range]] = flat
+        self.files = tuple(dict.fromkeys(file for stored, _ in spans for file in stored.files))
+
+    def held_rows(self) -> int:
+        return sum(min(stored.held_rows(), len(rows)) for stored, rows in self._spans)
+
+    def digest(self, file_digest: FileDigest) -> str:
+        return combine_tokens(*((stored.digest(file_digest), rows) for stored, rows in self._spans))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return JoinedColumn, ([_portable_span(*span) for span in self._spans],)
+
+
+def _portable_span(stored: Stored, rows: range) -> tuple[Stored, range]:
+    if stored.held_rows() <= len(rows):
+        return stored, rows
+    return Stored(stored.gather(rows)), range(len(rows))
+
+
+def _bounds_of(data: pa.ChunkedArray) -> NDArray[np.int64]:
+    bounds = np.zeros(data.num_chunks + 1, np.int64)
+    if data.num_chunks == 1:
+        bounds[1] = len(data)
+    else:
+        np.cumsum(np.fromiter(map(len, data.iterchunks()), np.int64, data.num_chunks), out=bounds[1:])
+    return bounds
+
+
+class _HashingSink:
+    closed = False
+
+    def __init__(self) -> None:
+        self.hash = xxhash.xxh3_128()
+        self.write = self.hash.update
+
+
+def _serialize(data: pa.ChunkedArray, sink: pa.NativeFile) -> None:
+    table = pa.Table.from_arrays([data], ["values"])
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+
+
+def _deserialize(buffer: pa.Buffer) -> Stored:
+    return Stored(pa.ipc.open_stream(buffer).read_all().column(0))
