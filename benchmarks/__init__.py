@@ -1,0 +1,1 @@
+"""Workloads timed beside their peers. Run `python -m benchmarks --help`."""

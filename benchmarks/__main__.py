@@ -1,0 +1,73 @@
+"""Runs workloads beside their peers, each module in a fresh process, and prints the ratio table."""
+
+import json
+import multiprocessing
+import os
+import pkgutil
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from benchmarks import report, workloads
+from benchmarks.corpus import write_docstrings
+from benchmarks.harness import Row
+from benchmarks.runner import chosen, run_module
+
+os.environ.update(
+    HF_UPDATE_DOWNLOAD_COUNTS="0",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    HF_DATASETS_DISABLE_PROGRESS_BARS="1",
+    TF_CPP_MIN_LOG_LEVEL="3",
+)
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("names", nargs=-1)
+@click.option("--corpus", type=_FILE, help="English text, one document a line. Default: Python's docstrings.")
+@click.option("--mixed-corpus", type=_FILE, help="Text in several languages. Default: the English corpus.")
+@click.option("--scale", default=1.0, help="Multiplies the size of every input.")
+@click.option("--save", type=Path, help="Append the rows to this JSON Lines file.")
+@click.option("--chart", type=Path, help="Draw the ratios into this SVG file.")
+def main(
+    names: tuple[str, ...],
+    corpus: Path | None,
+    mixed_corpus: Path | None,
+    scale: float,
+    save: Path | None,
+    chart: Path | None,
+) -> None:
+    """Run the workloads with these NAMES (a group such as W3, a module or a function), or all of them."""
+    modules = [module.name for module in pkgutil.iter_modules(workloads.__path__)]
+    modules = [module for module in modules if module in names] if set(names) <= set(modules) and names else modules
+    modules = [module for module in modules if chosen(module, names)]
+    if not modules:
+        raise click.UsageError(f"No workload is called {' or '.join(names)}. See benchmarks/workloads.")
+    with tempfile.TemporaryDirectory() as folder:
+        if corpus is None:
+            corpus = write_docstrings(Path(folder, "corpus.txt"), megabytes=40 * scale)
+        corpora = {"english": corpus, "mixed": mixed_corpus or corpus}
+        results = save or Path(folder, "rows.jsonl")
+        results.touch()
+        print(report.HEADER, flush=True)
+        failed = False
+        for module in modules:
+            process = multiprocessing.get_context("spawn").Process(
+                target=run_module, args=(module, names, corpora, scale, results)
+            )
+            process.start()
+            process.join()
+            failed |= process.exitcode != 0
+        rows = [Row(**json.loads(text)) for text in results.read_text().splitlines()]
+    rows = list({(row.group, row.name, row.peer): row for row in rows}.values())
+    print(f"\n{report.summary(rows)}")
+    if chart:
+        report.draw(rows, chart)
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""One module a topic. Each function marked `@workload` adds rows to the table."""
