@@ -1,1 +1,1 @@
-"""Arrow to Python objects, NumPy arrays, data frames and tensors."""
+"""From Arrow to what users read: Python objects, arrays, tensors and data frames."""

@@ -1,0 +1,134 @@
+"""Reading a view in a format.
+
+Single rows and short ranges never become Arrow objects: each chunk that is touched gets a closure over its buffers,
+which later reads call again. Scattered rows are gathered in Arrow first, and converted in bulk.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+
+from arrowset.formats.buffers import Get
+from arrowset.formats.codec import codec_for, transpose
+from arrowset.formats.python import struct_getter
+from arrowset.formats.spec import Format
+from arrowset.table.selection import Indices, Range, Rows, Selection
+from arrowset.table.stored import Stored
+from arrowset.table.view import View
+
+_KEPT_CHUNKS = 1 << 14
+# Iteration converts this much ahead: enough to spread the fixed costs, little enough to stay in the processor's cache.
+_AHEAD_ROWS = 256
+_AHEAD_BYTES = 1 << 18
+
+
+class Reader:
+    """Reads rows, batches and columns at positions that the caller has checked. Nothing is prepared before it is used."""
+
+    def __init__(self, view: View, format: Format) -> None:
+        self.codec = codec_for(view.schema, format)
+        self._whole = view
+        self._view = view if format.columns is None else view.project(self.codec.names)
+        self._spanners: dict[str, _PerChunk] = {}
+
+    @cached_property
+    def row(self) -> Get:
+        """The function from a position to its row."""
+        view, codec = self._view, self.codec
+        if not codec.by_column:
+            return lambda position: codec.rows(view.table(range(position, position + 1)))[0]
+        located = {name: view.locate(name) for name in codec.names}
+        getters = {name: _getter(stored, codec.converter(name).getter) for name, (stored, _) in located.items()}
+        selections = {selection for _, selection in located.values()}
+        if len(selections) == 1:
+            return _through(selections.pop(), struct_getter(getters))
+        return struct_getter({name: _through(located[name][1], get) for name, get in getters.items()})
+
+    def rows(self, rows: Rows) -> list[Any]:
+        """The batch at `rows`, split into rows. A transform is called once for them all."""
+        if self.codec.format.type in ("arrow", "polars"):
+            return self.codec.rows(self._view.table(rows))
+        batch = dict(self.batch(rows).items())
+        return transpose(batch, len(next(iter(batch.values()), rows)))
+
+    def batch(self, rows: Rows) -> Any:
+        """The rows at the given positions, as one batch."""
+        if not self.codec.by_column:
+            return self.codec.batch(self._view.table(rows))
+        return {name: self.column(name, rows) for name in self.codec.names}
+
+    def column(self, name: str, rows: Rows) -> Any:
+        """One column at the given positions, as it stands in a batch."""
+        stored, selection = self._whole.locate(name)
+        picked = selection.resolve(rows)
+        if self.codec.by_column and isinstance(picked, range) and picked and picked.step == 1:
+            spanners = self._spanners.get(name)
+            if spanners is None:
+                spanners = self._spanners[name] = _PerChunk(stored, self.codec.converter(name).spanner)
+            bounds = spanners.bounds
+            index = bisect_right(bounds, picked.start) - 1
+            if picked.stop <= bounds[index + 1]:
+                return spanners[index](picked.start - bounds[index], picked.stop - bounds[index])
+        return self.codec.column(name, stored.gather(picked))
+
+    def iter_rows(self) -> Iterator[Any]:
+        """Every row, in order."""
+        view, codec = self._view, self.codec
+        if not codec.by_column or codec.decodes:
+            return map(self.row, range(view.num_rows))
+        ranges = _ranges(view.num_rows, min(view.rows_in(_AHEAD_BYTES), _AHEAD_ROWS))
+        return chain.from_iterable(map(codec.rows, map(view.table, ranges)))
+
+    def iter_batches(self, batch_size: int, drop_last: bool = False) -> Iterator[Any]:
+        """Every row, in order, in batches."""
+        count = self._view.num_rows
+        return map(self.batch, _ranges(count - count % batch_size if drop_last else count, batch_size))
+
+
+class _PerChunk(dict[int, Any]):
+    """What `build` makes of each chunk of a column, made when first asked for."""
+
+    def __init__(self, stored: Stored, build: Callable[[pa.Array], Any]) -> None:
+        self.bounds = stored.bounds.data
+        self._stored = stored
+        self._build = build
+
+    def __missing__(self, index: int) -> Any:
+        if len(self) >= _KEPT_CHUNKS:
+            self.clear()
+        built = self[index] = self._build(self._stored.chunk(index))
+        return built
+
+
+def _getter(stored: Stored, build: Callable[[pa.Array], Get]) -> Get:
+    if stored.data.num_chunks == 1:
+        return build(stored.chunk(0))
+    getters = _PerChunk(stored, build)
+    bounds = getters.bounds
+    last: tuple[int, int, Any] = (0, 0, None)
+
+    def get(row: int) -> Any:
+        nonlocal last
+        start, stop, get_in_chunk = last
+        if not start <= row < stop:
+            index = bisect_right(bounds, row) - 1
+            start, stop, get_in_chunk = last = (bounds[index], bounds[index + 1], getters[index])
+        return get_in_chunk(row - start)
+
+    return get
+
+
+def _through(selection: Selection, get: Get) -> Get:
+    if isinstance(selection, Range):
+        rows = selection.rows
+        return get if rows.start == 0 and rows.step == 1 else lambda position: get(rows[position])
+    at = selection.array.data.__getitem__ if isinstance(selection, Indices) else selection.at
+    return lambda position: get(at(position))
+
+
+def _ranges(count: int, size: int) -> Iterator[range]:
+    return (range(start, min(start + size, count)) for start in range(0, count, size))
