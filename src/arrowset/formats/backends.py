@@ -11,7 +11,7 @@ import numpy as np
 
 from arrowset.errors import ArgumentError, CastError, listed
 from arrowset.extras import require
-from arrowset.formats.buffers import NUMBERS, Array
+from arrowset.table.buffers import NUMBERS, Array
 
 _INT64, _UINT64, _FLOAT32, _FLOAT64 = (np.dtype(name) for name in ("int64", "uint64", "float32", "float64"))
 _WIDENED: dict[np.dtype[Any], np.dtype[Any]] = {

@@ -12,10 +12,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from arrowset.formats.buffers import Get
 from arrowset.formats.codec import codec_for, transpose
-from arrowset.formats.python import struct_getter
 from arrowset.formats.spec import Format
+from arrowset.table.buffers import Get
+from arrowset.table.pylist import struct_getter
 from arrowset.table.selection import Indices, Range, Rows, Selection
 from arrowset.table.stored import Stored
 from arrowset.table.view import View

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from arrowset.formats import buffers, python
 from arrowset.formats.backends import Backend, NumPy
-from arrowset.formats.buffers import Array, Get, Span
+from arrowset.formats.python import PythonColumn
 from arrowset.schema.decode import decoder
+from arrowset.table import buffers, pylist
+from arrowset.table.buffers import Array, Get, Span
 from arrowset.table.gather import Values, chunks_of, join
 
 
@@ -47,8 +48,7 @@ class TensorColumn:
 
     def column(self, values: Values) -> Any:
         """All the rows, as one tensor where they allow it."""
-        if isinstance(values, pa.ChunkedArray):
-            values = join(values.chunks) if values.num_chunks else pa.nulls(0, values.type)
+        values = join([values])
         if isinstance(values, pa.ChunkedArray):  # Too long for one array's offsets.
             return self._backend.stack(self.cells(values))
         return self.spanner(values)(0, len(values))
@@ -56,14 +56,14 @@ class TensorColumn:
     def _getter(self, array: pa.Array, feature: Any) -> Get:
         backend, kind = self._backend, array.type.id
         if decode := _own_decoder(feature):
-            decoded = python.PythonColumn(decode).getter(array)
+            decoded = PythonColumn(decode).getter(array)
             return lambda row: tensorize(decoded(row), backend)
         if kind in buffers.LISTS:
             return self._list_getter(array, feature)
         if kind == buffers.STRUCT:
             features = feature if isinstance(feature, dict) else {}
             fields = {f.name: self._field_getter(array.field(f.name), features.get(f.name)) for f in array.type}
-            return buffers.or_null(array, python.struct_getter(fields))
+            return buffers.or_null(array, pylist.struct_getter(fields))
         return self._scalar_getter(array)
 
     def _field_getter(self, array: pa.Array, feature: Any) -> Get:
@@ -74,7 +74,7 @@ class TensorColumn:
         if array.type.id in buffers.NUMBERS:
             values = buffers.numbers(array)
             return buffers.or_null(array, lambda row: tensor(values[row, ...]), lambda: tensor(np.array(np.nan)))
-        get = python.getter(array)
+        get = pylist.getter(array)
         return lambda row: tensorize(get(row), backend)
 
     def _list_getter(self, array: pa.Array, feature: Any) -> Get:
@@ -107,7 +107,7 @@ class TensorColumn:
             values, tensor = buffers.numbers(array), backend.tensor
             return lambda start, stop: tensor(values[start:stop])
         if _is_text(array, feature) and not array.null_count:
-            texts = python.spanner(array)
+            texts = pylist.spanner(array)
             return lambda start, stop: backend.texts(texts(start, stop))
         read_block = block_reader(array, getattr(feature, "shape", None))
         get: Get | None = None
@@ -135,22 +135,22 @@ class NumPyColumn(TensorColumn):
         if _is_time(array):
             return lambda row: _times(array, row, row + 1).reshape(())
         if _is_text(array, None):
-            get, scalar = python.getter(array), np.str_ if array.type.id in buffers.STRINGS else np.bytes_
+            get, scalar = pylist.getter(array), np.str_ if array.type.id in buffers.STRINGS else np.bytes_
             return buffers.or_null(array, lambda row: scalar(get(row)))
         return super()._scalar_getter(array)
 
     def _field_getter(self, array: pa.Array, feature: Any) -> Get:
         if _is_text(array, feature):
-            return python.getter(array)
+            return pylist.getter(array)
         if array.type.id not in buffers.NUMBERS:
             return self._getter(array, feature)
-        get, wrap = python.getter(array), self._backend.wrap
+        get, wrap = pylist.getter(array), self._backend.wrap
         return lambda row: wrap(np.array(np.nan if (value := get(row)) is None else value))
 
     def _spanner(self, array: pa.Array, feature: Any) -> Span:
         if not _is_text(array, feature):
             return self._item_spanner(array, feature)
-        backend, texts, has_nulls = self._backend, python.spanner(array), array.null_count
+        backend, texts, has_nulls = self._backend, pylist.spanner(array), array.null_count
 
         def span(start: int, stop: int) -> Any:
             values = texts(start, stop)

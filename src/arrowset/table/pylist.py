@@ -1,0 +1,129 @@
+"""Arrow values as Python objects, read from the buffers where that beats `to_pylist`.
+
+A reader is a closure over one array, built once and called for every read. The two kinds recur into each other: a row
+of a list array is a span of its child array.
+"""
+
+from functools import cache
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from arrowset.table import buffers
+from arrowset.table.buffers import Array, Get, Span
+from arrowset.table.gather import Values, chunks_of
+
+# A memoryview makes Python numbers faster than NumPy or pyarrow does, but has no half precision.
+_VIEWABLE = {kind for kind in buffers.NUMBERS if kind != pa.float16().id}
+
+# Many token ids are looked up in a table of ready-made ints, which saves creating them and 32 bytes for each.
+_CACHED_BY_PYTHON = 256
+_LARGEST_READY_MADE = 1 << 18
+_FEWEST_TO_LOOK_UP = 1 << 13
+
+
+def to_list(values: Values) -> list[Any]:
+    """The same as `values.to_pylist()`."""
+    if not _holds_number_lists(values.type):
+        return values.to_pylist()  # type: ignore[no-any-return]
+    return list(chain.from_iterable(spanner(chunk)(0, len(chunk)) for chunk in chunks_of(values)))
+
+
+def getter(array: pa.Array) -> Get:
+    """A function from a row of `array` to its stored Python value."""
+    kind = array.type.id
+    get: Get
+    if kind in _VIEWABLE:
+        get = buffers.numbers(array).data.__getitem__
+    elif kind == buffers.BOOL:
+        get = buffers.booleans(array).at
+    elif kind in buffers.STRINGS or kind in buffers.BINARIES:
+        get = _text_getter(array)
+    elif kind in buffers.LISTS:
+        get = _list_getter(array)
+    elif kind == buffers.STRUCT:
+        get = struct_getter({field.name: getter(array.field(k)) for k, field in enumerate(array.type)})
+    else:
+        return lambda row: array[row].as_py()
+    return buffers.or_null(array, get)
+
+
+def spanner(array: pa.Array) -> Span:
+    """A function from a range of rows of `array` to the list of their stored Python values."""
+    if not array.null_count:
+        if array.type.id in _VIEWABLE:
+            values = buffers.numbers(array).data
+            return lambda start, stop: values[start:stop].tolist()
+        if _holds_number_lists(array.type):
+            return _number_lists_spanner(array)
+    return lambda start, stop: array.slice(start, stop - start).to_pylist()
+
+
+def struct_getter(getters: dict[str, Get]) -> Get:
+    """A function from a row to the dict of what each of `getters` reads there."""
+    named = tuple(getters.items())
+
+    def get(row: int) -> dict[str, Any]:
+        values = {}
+        for name, get_value in named:  # A comprehension would cost one more call a row before Python 3.12.
+            values[name] = get_value(row)
+        return values
+
+    return get
+
+
+def _holds_number_lists(kind: pa.DataType) -> bool:
+    return kind.id in buffers.LISTS and (kind.value_type.id in _VIEWABLE or _holds_number_lists(kind.value_type))
+
+
+def _text_getter(array: pa.Array) -> Get:
+    bounds, data = buffers.offsets(array), memoryview(array.buffers()[2] or b"")
+    if array.type.id in buffers.BINARIES:
+        return lambda row: data[bounds[row] : bounds[row + 1]].tobytes()
+    return lambda row: str(data[bounds[row] : bounds[row + 1]], "utf-8")
+
+
+def _list_getter(array: pa.Array) -> Get:
+    bounds, items = buffers.offsets(array), array.values
+    if items.type.id in _VIEWABLE and not items.null_count:
+        values = buffers.numbers(items).data
+        return lambda row: values[bounds[row] : bounds[row + 1]].tolist()
+    span = spanner(items)
+    return lambda row: span(bounds[row], bounds[row + 1])
+
+
+def _number_lists_spanner(array: pa.Array) -> Span:
+    bounds, items = buffers.offsets(array), array.values
+    if items.type.id not in _VIEWABLE or items.null_count:
+        inner = spanner(items)
+        return lambda start, stop: [inner(first, last) for first, last in pairwise(bounds[start : stop + 1])]
+    numbers = buffers.numbers(items)
+
+    def span(start: int, stop: int) -> Any:
+        if start == stop:
+            return []
+        first = bounds[start]
+        values = _ready_made(numbers[first : bounds[stop]])
+        if length := buffers.common_length(bounds, start, stop):
+            return values.reshape(-1, length).tolist()
+        cut = values if values.dtype.kind == "O" else values.data
+        return [cut[begin - first : end - first].tolist() for begin, end in pairwise(bounds[start : stop + 1])]
+
+    return span
+
+
+def _ready_made(numbers: Array) -> Array:
+    """`numbers` as an array of Python ints where that makes `tolist` faster, else unchanged."""
+    if len(numbers) < _FEWEST_TO_LOOK_UP or numbers.dtype.kind == "f" or numbers.itemsize == 1:
+        return numbers
+    largest = int(numbers.max())
+    if not _CACHED_BY_PYTHON < largest < _LARGEST_READY_MADE or numbers.min() < 0:
+        return numbers
+    return _integers(1 << largest.bit_length())[numbers]
+
+
+@cache
+def _integers(count: int) -> Array:
+    return np.arange(count).astype(object)
