@@ -1,0 +1,175 @@
+"""The side of `Tokenizer` that deals in tokens and ids: special tokens, look-ups, new tokens and decoding."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, overload
+
+from arrowset.errors import ArgumentError, TokenizerError, listed
+from arrowset.tokenizer.pipeline import Pipeline
+from arrowset.tokenizer.settings import ROLES, Settings
+from arrowset.tokenizer.template import count_special
+
+if TYPE_CHECKING:
+    from tokenizers import AddedToken
+
+_EXTRA = ("extra_special_tokens", "additional_special_tokens")
+_GLUED = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
+
+
+def _id_of(role: str) -> property:
+    def read(self: "Vocabulary") -> int | None:
+        token = getattr(self, role)
+        return None if token is None else self.convert_tokens_to_ids(str(token))
+
+    def write(self: "Vocabulary", token_id: int | None) -> None:
+        setattr(self, role, None if token_id is None else self.convert_ids_to_tokens(token_id))
+
+    return property(read, write, doc=f"The id of `{role}`.")
+
+
+class Vocabulary(Settings):
+    """The base of `Tokenizer`."""
+
+    _pipeline: Pipeline
+
+    bos_token_id = _id_of("bos_token")
+    eos_token_id = _id_of("eos_token")
+    unk_token_id = _id_of("unk_token")
+    sep_token_id = _id_of("sep_token")
+    pad_token_id = _id_of("pad_token")
+    cls_token_id = _id_of("cls_token")
+    mask_token_id = _id_of("mask_token")
+
+    def __len__(self) -> int:
+        return int(self._pipeline.backend.get_vocab_size(with_added_tokens=True))
+
+    @property
+    def vocab_size(self) -> int:
+        """The size of the model's vocabulary. `len` counts the added tokens too."""
+        return int(self._pipeline.backend.get_vocab_size(with_added_tokens=False))
+
+    @property
+    def vocab(self) -> dict[str, int]:
+        """The same as `get_vocab()`."""
+        return self.get_vocab()
+
+    def get_vocab(self) -> dict[str, int]:
+        """The id of every token."""
+        return dict(self._pipeline.backend.get_vocab())
+
+    def get_added_vocab(self) -> dict[str, int]:
+        """The id of every added token."""
+        added = self._pipeline.backend.get_added_tokens_decoder()
+        return {added[token_id].content: token_id for token_id in sorted(added)}
+
+    @property
+    def special_tokens_map(self) -> dict[str, str]:
+        """The token of each role that has one."""
+        return {role: str(token) for role in ROLES if (token := getattr(self, role)) is not None}
+
+    @property
+    def all_special_tokens(self) -> list[str]:
+        """The tokens that have a role, then `extra_special_tokens`."""
+        return list(dict.fromkeys([*self.special_tokens_map.values(), *self.extra_special_tokens]))
+
+    @property
+    def all_special_ids(self) -> list[int | None]:
+        """The ids of `all_special_tokens`."""
+        return [self.convert_tokens_to_ids(token) for token in self.all_special_tokens]
+
+    def num_special_tokens_to_add(self, pair: bool = False) -> int:
+        """How many special tokens a row gets."""
+        return count_special(self._pipeline.template.pieces(pair, True))
+
+    def get_special_tokens_mask(
+        self, token_ids_0: Iterable[int], token_ids_1: None = None, already_has_special_tokens: bool = False
+    ) -> list[int]:
+        """1 for each special token of a finished row, and 0 for the others."""
+        if token_ids_1 is not None or not already_has_special_tokens:
+            raise ArgumentError("Give one finished row, with already_has_special_tokens=True.")
+        special = set(self.all_special_ids)
+        return [int(int(token_id) in special) for token_id in token_ids_0]
+
+    def add_tokens(
+        self, new_tokens: "str | AddedToken | Sequence[str | AddedToken]", special_tokens: bool = False
+    ) -> int:
+        """Add tokens that are never split, and return how many were taken."""
+        tokens = list(new_tokens) if isinstance(new_tokens, list | tuple) else [new_tokens]
+        backend = self._pipeline.editable()
+        count: int = backend.add_special_tokens(tokens) if special_tokens else backend.add_tokens(tokens)
+        self._pipeline = Pipeline(backend)
+        return count
+
+    def add_special_tokens(
+        self, special_tokens_dict: Mapping[str, Any], replace_extra_special_tokens: bool = True
+    ) -> int:
+        """Give tokens their roles, as in `{"pad_token": "[PAD]"}`, and add them to the vocabulary."""
+        if unknown := [role for role in special_tokens_dict if role not in ROLES + _EXTRA]:
+            raise ArgumentError(f"{unknown[0]!r} is not a role. The choices are: {listed(ROLES + _EXTRA[:1])}.")
+        tokens = []
+        for role, value in special_tokens_dict.items():
+            if role in ROLES:
+                tokens.append(value)
+                setattr(self, role, str(value))
+            else:
+                tokens.extend(value)
+                kept = [] if replace_extra_special_tokens and value else self.extra_special_tokens
+                self.extra_special_tokens = list(dict.fromkeys([*kept, *map(str, value)]))
+        return self.add_tokens(tokens, special_tokens=True)
+
+    @overload
+    def convert_tokens_to_ids(self, tokens: str) -> int | None: ...
+    @overload
+    def convert_tokens_to_ids(self, tokens: list[str] | tuple[str, ...]) -> list[int | None]: ...
+    def convert_tokens_to_ids(self, tokens: str | Iterable[str]) -> Any:
+        """The id of a token, or of each. One that is not in the vocabulary gets that of `unk_token`."""
+        if not isinstance(tokens, str):
+            return [self.convert_tokens_to_ids(token) for token in tokens]
+        find = self._pipeline.backend.token_to_id
+        token_id = find(tokens)
+        return find(str(self.unk_token)) if token_id is None and self.unk_token is not None else token_id
+
+    def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
+        """The token of an id, or of each."""
+        ids, find = _plain(ids), self._pipeline.backend.id_to_token
+        if isinstance(ids, int):
+            return find(ids)
+        skipped = set(self.all_special_ids) if skip_special_tokens else ()
+        return [find(token_id) for token_id in map(int, ids) if token_id not in skipped]
+
+    def convert_tokens_to_string(self, tokens: Sequence[str]) -> str:
+        """The text that the tokens spell."""
+        decoder = self._pipeline.backend.decoder
+        return " ".join(tokens) if decoder is None else str(decoder.decode(tokens))
+
+    def decode(
+        self, token_ids: Any, skip_special_tokens: bool = False, clean_up_tokenization_spaces: bool | None = None
+    ) -> Any:
+        """The text of an id or a row of ids, or a list with the text of each row."""
+        ids = _plain(token_ids)
+        if not isinstance(ids, int) and len(ids) and not isinstance(_plain(ids[0]), int):
+            return self.batch_decode(ids, skip_special_tokens, clean_up_tokenization_spaces)
+        return self.batch_decode([ids], skip_special_tokens, clean_up_tokenization_spaces)[0]
+
+    def batch_decode(
+        self, sequences: Any, skip_special_tokens: bool = False, clean_up_tokenization_spaces: bool | None = None
+    ) -> list[str]:
+        """The text of each row of ids."""
+        rows = [[row] if isinstance(row, int) else row for row in map(_plain, _plain(sequences))]
+        backend = self._pipeline.backend
+        try:
+            texts: list[str] = [backend.decode(row, skip_special_tokens=skip_special_tokens) for row in rows]
+        except OverflowError:
+            raise TokenizerError(
+                "An id is negative or too large. Replace labels such as -100 before decoding."
+            ) from None
+        if clean_up_tokenization_spaces is None:
+            clean_up_tokenization_spaces = self.clean_up_tokenization_spaces
+        # A BPE model keeps the text's own spaces, so transformers leaves those alone.
+        if clean_up_tokenization_spaces and type(backend.model).__name__ != "BPE":
+            for spaced in _GLUED:
+                texts = [text.replace(spaced, spaced.strip()) for text in texts]
+        return texts
+
+
+def _plain(ids: Any) -> Any:
+    return ids.tolist() if hasattr(ids, "tolist") else ids

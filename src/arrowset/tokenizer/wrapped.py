@@ -1,0 +1,54 @@
+"""Copying the pipeline and the settings out of another library's tokenizer object."""
+
+import copy
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from arrowset.errors import ArgumentTypeError, TokenizerError
+from arrowset.tokenizer.pipeline import Pipeline
+from arrowset.tokenizer.settings import Settings
+
+if TYPE_CHECKING:
+    import tokenizers
+
+_GENERIC_CLASSES = ("TokenizersBackend", "PreTrainedTokenizerFast", "PreTrainedTokenizerBase", "Tokenizer")
+
+
+def copy_from(tokenizer: Any) -> tuple[Pipeline, dict[str, Any]]:
+    """The pipeline and settings of a tokenizer of transformers, of `tokenizers`, or of our own."""
+    import tokenizers
+
+    if isinstance(tokenizer, tokenizers.implementations.BaseTokenizer):
+        tokenizer = tokenizer._tokenizer
+    if isinstance(tokenizer, tokenizers.Tokenizer):
+        return Pipeline.copy_of(tokenizer), settings_of(tokenizer)
+    kind = type(tokenizer)
+    if not hasattr(kind, "backend_tokenizer"):
+        raise ArgumentTypeError(
+            f"A {kind.__name__} has no `tokenizers` pipeline. Pass a fast transformers tokenizer or a "
+            "tokenizers.Tokenizer, use Tokenizer.from_pretrained for a name, or call the object in `map`."
+        )
+    for method in (kind.__call__, getattr(kind, "_encode_plus", kind.__call__)):
+        if method.__qualname__.partition(".")[0] not in _GENERIC_CLASSES:
+            raise TokenizerError(
+                f"{kind.__name__} changes how texts are encoded in Python code of its own. Call it in `map`, or pass "
+                "its `backend_tokenizer` to do without that code."
+            )
+    names = [field.name for field in dataclasses.fields(Settings)]
+    settings = {name: copy.copy(getattr(tokenizer, name)) for name in names if hasattr(tokenizer, name)}
+    return Pipeline.copy_of(tokenizer.backend_tokenizer), settings
+
+
+def has_target_mode(tokenizer: Any) -> bool:
+    """Whether targets get other special tokens than sources, as with translation models."""
+    return hasattr(tokenizer, "_switch_to_target_mode")
+
+
+def settings_of(backend: "tokenizers.Tokenizer") -> dict[str, Any]:
+    """The settings that a bare pipeline implies."""
+    settings: dict[str, Any] = {"split_special_tokens": backend.encode_special_tokens}
+    if padding := backend.padding:
+        settings |= {"pad_token": padding["pad_token"], "padding_side": padding["direction"]}
+    if truncation := backend.truncation:
+        settings["truncation_side"] = truncation["direction"]
+    return settings
