@@ -61,6 +61,14 @@ class WorkerError(ArrowsetError, RuntimeError):
     """A worker process or cluster failed for a reason other than an exception in the user's code."""
 
 
+class RemoteError(ArrowsetError, ConnectionError):
+    """A server could not be reached, or refused."""
+
+
+class ScriptError(ArrowsetError, RuntimeError):
+    """A dataset needs a loading script, which is never run."""
+
+
 class MissingExtraError(ArrowsetError, ImportError):
     """An optional dependency is not installed."""
 
