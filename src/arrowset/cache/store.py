@@ -1,0 +1,176 @@
+"""The folders of the cache, and who may remove them.
+
+An entry is `results/<key>/<name>/`. It is finished once it holds a manifest, and never changes after that: computing
+a key again makes a new entry beside it. Whoever reads or builds an entry holds a shared lock on it, its lease, and
+removing one takes that lock exclusively. So an entry in use is never removed, and a dead process holds on to nothing.
+"""
+
+import atexit
+import os
+import shutil
+import time
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from arrowset.cache.contents import forget_stale
+from arrowset.cache.locks import lock, try_lock
+from arrowset.cache.records import fresh_name, read_record, write_record
+
+RESULTS = "results"
+TEMPORARY = "temporary"
+_MANIFEST = "manifest.json"
+
+_until_exit: list[tuple[int, "Entry"]] = []
+
+
+class Entry:
+    """One folder of the cache, leased for as long as this object lives. It may not exist."""
+
+    def __init__(self, root: str, key: str, name: str) -> None:
+        self.root, self.key, self.name = root, key, name
+        self.folder = os.path.join(root, RESULTS, key, name)
+        self._lease = lock(root, f"{key}/{name}", shared=True)
+
+    @classmethod
+    def create(cls, root: str, key: str) -> "Entry":
+        """A new, empty entry. Names sort by age."""
+        entry = cls(root, key, f"{time.time_ns():x}-{fresh_name()}")
+        os.makedirs(entry.folder)
+        return entry
+
+    @classmethod
+    def temporary(cls, root: str) -> "Entry":
+        """An entry that lasts until this process ends. Making the first clears away those of dead processes."""
+        if not any(entry.root == root for _, entry in _until_exit):
+            remove_unused(root, TEMPORARY)
+        entry = cls.create(root, TEMPORARY)
+        _until_exit.append((os.getpid(), entry))
+        return entry
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.folder, name)
+
+    def manifest(self) -> dict[str, Any] | None:
+        """What the entry holds, or None if it is not finished."""
+        return read_record(self.path(_MANIFEST))
+
+    def finish(self, manifest: dict[str, Any]) -> None:
+        write_record(self.path(_MANIFEST), manifest)
+
+    def keep_only(self, names: Collection[str]) -> None:
+        """Remove every file but these and the manifest."""
+        for name in set(os.listdir(self.folder)).difference(names, [_MANIFEST]):
+            with suppress(FileNotFoundError):
+                os.unlink(self.path(name))
+
+    def touch(self) -> None:
+        """Record that the entry was used now."""
+        os.utime(self.folder)
+
+    def discard(self) -> None:
+        """Give up the lease, and remove the entry unless it is in use elsewhere."""
+        self._lease.release()
+        _remove(self.root, self.key, self.name)
+
+
+@atexit.register
+def _discard_temporary() -> None:
+    for process, entry in _until_exit:
+        if process == os.getpid() and os.path.isdir(entry.folder):
+            entry.discard()
+
+
+def entry_names(root: str, key: str) -> list[str]:
+    """The entries of a key, newest first."""
+    return sorted(_listing(os.path.join(root, RESULTS, key)), reverse=True)
+
+
+def place_of(path: str) -> tuple[str, str] | None:
+    """The root and key of the entry that the file at `path` belongs to, if any."""
+    *above, results, key, name, _ = ["", "", "", "", *path.split(os.sep)]
+    root = os.sep.join(above[4:])
+    is_entry = results == RESULTS and "-" in name and os.path.isfile(os.path.join(root, "lock"))
+    return (root, key) if is_entry else None
+
+
+def remove_unused(root: str, key: str) -> None:
+    """Remove the entries of a key that nobody holds."""
+    for name in entry_names(root, key):
+        _remove(root, key, name)
+
+
+def _remove(root: str, key: str, name: str) -> bool:
+    held = try_lock(root, f"{key}/{name}")
+    if held is None:
+        return False
+    with held:
+        folder = os.path.join(root, RESULTS, key, name)
+        with suppress(FileNotFoundError):
+            os.unlink(os.path.join(folder, _MANIFEST))
+        shutil.rmtree(folder, ignore_errors=True)  # A worker of a dead process may still be writing there.
+        return not os.path.exists(folder)
+
+
+def _listing(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+@dataclass(frozen=True)
+class Summary:
+    """An entry as `arrowset cache` lists it. `origin` is None for one that is not finished."""
+
+    root: str
+    key: str
+    name: str
+    size: int
+    last_used: float
+    origin: str | None
+    num_rows: int | None
+
+    def in_use(self) -> bool:
+        """Whether a live process reads or builds it."""
+        return try_lock(self.root, f"{self.key}/{self.name}") is None
+
+    def remove(self) -> bool:
+        """Remove it unless it is in use. Returns whether it is gone."""
+        removed = _remove(self.root, self.key, self.name)
+        if removed and self.key != TEMPORARY and (held := try_lock(self.root, self.key)):
+            with held, suppress(OSError):
+                os.rmdir(os.path.join(self.root, RESULTS, self.key))
+        return removed
+
+
+def summaries(root: str) -> list[Summary]:
+    """Every entry, the least recently used first."""
+    return sorted(_summaries(root), key=lambda summary: summary.last_used)
+
+
+def _summaries(root: str) -> Iterator[Summary]:
+    for key in _listing(os.path.join(root, RESULTS)):
+        for name in entry_names(root, key):
+            folder = os.path.join(root, RESULTS, key, name)
+            with suppress(FileNotFoundError, NotADirectoryError):  # Removed meanwhile.
+                size = sum(file.stat().st_size for file in os.scandir(folder))
+                manifest = read_record(os.path.join(folder, _MANIFEST)) or {}
+                used = os.stat(folder).st_mtime
+                yield Summary(root, key, name, size, used, manifest.get("origin"), manifest.get("num_rows"))
+
+
+def prune(root: str, *, older_than: float | None = None, max_size: int | None = None) -> list[Summary]:
+    """Remove entries unused for `older_than` seconds, then the least recently used down to `max_size` bytes."""
+    entries = summaries(root)
+    total = sum(entry.size for entry in entries)
+    removed = []
+    for entry in sorted(entries, key=lambda entry: entry.key != TEMPORARY):
+        is_old = older_than is not None and time.time() - entry.last_used >= older_than
+        is_excess = max_size is not None and total > max_size
+        if (is_old or is_excess or entry.key == TEMPORARY) and entry.remove():
+            total -= entry.size
+            removed.append(entry)
+    forget_stale(root)
+    return removed

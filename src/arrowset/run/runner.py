@@ -1,0 +1,97 @@
+"""Running an operation or a source: in memory, through the cache, or into a file that the caller names."""
+
+import logging
+from contextlib import closing
+from dataclasses import replace
+
+import pyarrow as pa
+
+from arrowset.cache.contents import hashing_for
+from arrowset.cache.fingerprint import Survey, fingerprint, survey
+from arrowset.cache.packages import own_version
+from arrowset.cache.store import TEMPORARY, place_of
+from arrowset.config import cache_root, is_caching_enabled
+from arrowset.run.build import Build
+from arrowset.run.change import Op, Source
+from arrowset.run.inline import outcomes, with_progress
+from arrowset.run.job import Job, OpJob, SourceJob, label_of
+from arrowset.run.merge import merge_in_memory
+from arrowset.run.named import through_named_file
+from arrowset.run.options import RunOptions
+from arrowset.run.pieces import MemoryPiece, index_dtype
+from arrowset.run.task import current_rank
+from arrowset.table.stored import Stored
+from arrowset.table.view import View
+
+__all__ = ["RunOptions", "current_rank", "run_op", "run_source"]
+
+logger = logging.getLogger(__name__)
+
+_DEFAULTS = RunOptions()
+
+
+def run_op(op: Op, view: View, options: RunOptions = _DEFAULTS) -> View:
+    """The result of `op` over `view`. The columns that it keeps are not copied."""
+    places = [place_of(file.path) for file in view.files]
+    named = options.cache_file_name is not None
+    in_memory = options.keep_in_memory or not (places or named or options.cache_dir)
+    on_workers = bool(options.processes or options.executor)
+    job = OpJob(op, view, on_workers=on_workers, resumable=not in_memory)
+    if in_memory and not on_workers:
+        return _in_memory(job, options)
+    root = str(cache_root(options.cache_dir or next((place[0] for place in places if place), None)))
+    if in_memory:
+        return _copied(Build(job, options, root, survey(op), {}).temporary(), view)
+    if not named and any(place and place[1] == TEMPORARY for place in places):
+        return Build(job, options, root, survey(op) if on_workers else Survey(), {}).temporary()
+    reads = view if named or options.new_fingerprint else view.project(list(dict.fromkeys(op.reads(view))))
+    return _through_cache(job, options, root, (op.batch_rows(view), view.names, reads))
+
+
+def run_source(source: Source, options: RunOptions = _DEFAULTS) -> View:
+    """The rows of `source`, with the schemas of its tables widened to one."""
+    view = _through_cache(SourceJob(source), options, str(cache_root(options.cache_dir)), ())
+    return _copied(view, None) if options.keep_in_memory else view
+
+
+def _through_cache(job: Job, options: RunOptions, root: str, subject: object) -> View:
+    reuse = is_caching_enabled() if options.load_from_cache_file is None else options.load_from_cache_file
+    with hashing_for(root) as hashed:
+        found = survey(job.work)
+        if options.new_fingerprint is not None:
+            found = replace(found, digest=options.new_fingerprint, problem=None)
+        is_kept = found.problem is None and (reuse or is_caching_enabled() or options.cache_file_name is not None)
+        key = fingerprint((own_version(), found.digest, subject)) if is_kept else None
+        build = Build(job, options, root, found, dict(hashed))
+        if found.problem and reuse:
+            logger.warning(
+                "%s is computed again on every call, since %s. To cache it, create that object inside the function, "
+                "give its class a __fingerprint__ method, or pass new_fingerprint.",
+                *(label_of(job.work), found.problem),
+            )
+        if options.cache_file_name is not None:
+            return through_named_file(build, key, reuse)
+        return build.temporary() if key is None else build.cached(key, reuse)
+
+
+def _in_memory(job: Job, options: RunOptions) -> View:
+    dtype = index_dtype(job.total)
+    with job.progress(options.desc, 0) as bar, closing(outcomes(job, range(job.total))) as units:
+        pieces = [
+            MemoryPiece(change, outcome[0].start, dtype)
+            for outcome in units
+            for change in with_progress(job, outcome, bar.advance)
+        ]
+    return merge_in_memory(pieces, job.source)
+
+
+def _copied(result: View, source: View | None) -> View:
+    """`result` with all that it does not share with `source` copied into memory."""
+    shared = {id(source.locate(name)[0]) for name in source.names} if source is not None else set()
+    placed = []
+    for field, stored, selection in map(result.placed, result.names):
+        if id(stored) not in shared:
+            chunks = [pa.concat_arrays([chunk]) for chunk in stored.data.chunks]
+            stored = Stored(pa.chunked_array(chunks, field.type))
+        placed.append((field, stored, selection))
+    return View.of(placed, result.num_rows)
