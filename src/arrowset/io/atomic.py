@@ -74,9 +74,14 @@ def atomic_folder(path: PathLike, replaces: Callable[[Path], Collection[str]] = 
             shutil.rmtree(staged, ignore_errors=True)
 
 
+def is_committing(folder: Path) -> bool:
+    """Whether `folder` is partway between its old content and its new."""
+    return (folder / _JOURNAL).exists()
+
+
 def settle(folder: Path) -> None:
     """Wait for, or complete, a commit to `folder` that is under way. Readers call this first."""
-    if (folder / _JOURNAL).exists():
+    if is_committing(folder):
         with _claimed(_claim_for(folder.resolve())):
             _replay(folder)
 

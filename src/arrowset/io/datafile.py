@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, BinaryIO, Self, cast
 
 import pyarrow as pa
@@ -101,8 +101,10 @@ class _Unpacked(io.RawIOBase):
             raise ParseError(f"{file.name} cannot be unpacked ({error}). Extract it with another tool.") from error
         self._stream: Any = self._opened.enter_context(packed)
         if file.codec:
-            plain = lzma.LZMAFile(packed) if file.codec == "xz" else pa.CompressedInputStream(packed, file.codec)
-            self._stream = self._opened.enter_context(plain)
+            decompressor = (
+                lzma.LZMAFile if file.codec == "xz" else partial(pa.CompressedInputStream, compression=file.codec)
+            )
+            self._stream = self._opened.enter_context(decompressor(packed))
 
     def readable(self) -> bool:
         return True
@@ -124,7 +126,7 @@ class _Unpacked(io.RawIOBase):
         except (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
             packing = self._file.codec or "zip"
             raise ParseError(
-                f"{self._file.name} is damaged, or is not {packing} data ({error}). Fetch it again, or correct its name."
+                f"{self._file.name} is damaged, or is not {packing} data ({error}). Fetch it again or rename it."
             ) from error
 
     def close(self) -> None:

@@ -1,0 +1,132 @@
+"""Reading the files of a plan: into views through the cache, or as sources for streams."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, chain
+from typing import Any
+
+from arrowset.errors import ArgumentError, DamagedDataError, DataFilesNotFoundError, listed
+from arrowset.io.datafile import DataFile
+from arrowset.io.download import DownloadConfig, download_all
+from arrowset.io.info import DatasetInfo
+from arrowset.io.readers import load_source, make_source
+from arrowset.io.resolve.detect import MEDIA_FORMATS, belongs_to, detect_format, is_archive
+from arrowset.io.resolve.plan import BUILDERS, Plan
+from arrowset.io.resolve.trees import is_wanted
+from arrowset.io.splits import ReadInstruction, SplitDict, SplitInfo
+from arrowset.run.change import Source
+from arrowset.run.runner import RunOptions
+from arrowset.schema.features import Features
+from arrowset.table.concat import concat_rows
+from arrowset.table.view import View
+
+Files = dict[str, list[DataFile]]
+
+
+@dataclass(frozen=True)
+class Loader:
+    """A plan, with the caller's `features` and reader `options`, which win over those of the dataset card."""
+
+    plan: Plan
+    features: Features | None
+    options: Mapping[str, Any]
+    download: DownloadConfig
+
+    def views(self, wanted: Sequence[str], run: RunOptions, check_sizes: bool) -> tuple[dict[str, View], DatasetInfo]:
+        """The splits by name, with the same features, and their info. Some that were not `wanted` may be absent."""
+        # Unless the features are given, every split has a say in them.
+        format, files = self._files(wanted if self._features else list(self.plan.files), run)
+        views = {split: load_source(self._source(format, each), run) for split, each in files.items()}
+        schemas = [view.schema for view in views.values()]
+        if not all(schema.equals(schemas[0], check_metadata=True) for schema in schemas):
+            # Only the reader can widen without loss: `007` in a CSV file is gone once it has been read as a number.
+            whole = load_source(self._source(format, [*chain(*files.values())]), run)
+            stops = accumulate(view.num_rows for view in views.values())
+            views = {
+                split: whole.slice(stop - view.num_rows, stop)
+                for (split, view), stop in zip(views.items(), stops, strict=True)
+            }
+        if check_sizes and not self.options:
+            self._check_sizes(views)
+        return views, self._info(format, views)
+
+    def stream(self, instruction: ReadInstruction) -> tuple[Source, DatasetInfo]:
+        """The source of one split, or of several end to end, and its info."""
+        if "[" in str(instruction):
+            raise ArgumentError(
+                f"A stream cannot be sliced as in {instruction}. Call skip(n) or take(n) on it instead."
+            )
+        format, files = self._files(instruction.split_names, None)
+        info = replace(self.plan.info.copy(), builder_name=format, features=self._features)
+        if info.features and self.options.get("columns"):
+            info.features = Features({name: info.features[name] for name in self.options["columns"]})
+        return self._source(format, [file for split in instruction.split_names for file in files[split]]), info
+
+    @property
+    def _features(self) -> Features | None:
+        return self.plan.info.features if self.features is None else self.features
+
+    def _source(self, format: str, files: Sequence[DataFile]) -> Source:
+        return make_source(format, files, features=self._features, **{**self.plan.options, **self.options})
+
+    def _files(self, splits: Sequence[str], run: RunOptions | None) -> tuple[str, Files]:
+        """The format, and the files of `splits` with archives opened up. For a `run`, they are downloaded."""
+        format = self.plan.format or detect_format(chain(*self.plan.files.values()))
+        files = self._of_format(format, {split: self.plan.files[split] for split in splits})
+        if run is not None:
+            local = iter(download_all([*chain(*files.values())], self.download, run.cache_dir))
+            files = {split: [next(local) for _ in each] for split, each in files.items()}
+        files = {split: [inner for file in each for inner in _unpacked(file)] for split, each in files.items()}
+        found = list(chain(*files.values()))
+        format = self.plan.format or (detect_format(found) if any(file.member for file in found) else format)
+        if format is None:
+            raise DataFilesNotFoundError(
+                f"No file in {self.plan.where} has a known format: {listed((file.name for file in found), 3)}. "
+                f"Pass the files as data_files, with one of these as the first argument: {listed(BUILDERS)}."
+            )
+        return format, self._of_format(format, files)
+
+    def _of_format(self, format: str | None, files: Files) -> Files:
+        """A builder that the caller named gets every file, except that media folders hold much that is not media."""
+        if format is None or (self.plan.format and format not in MEDIA_FORMATS):
+            return files
+        chosen = {split: [file for file in each if belongs_to(format, file)] for split, each in files.items()}
+        for split in (split for split, each in chosen.items() if not each):
+            raise DataFilesNotFoundError(
+                f"Split {split!r} of {self.plan.where} has no {format} files, only "
+                f"{listed((file.name for file in files[split]), 3)}. Choose the files with data_files=."
+            )
+        return chosen
+
+    def _check_sizes(self, views: Mapping[str, View]) -> None:
+        for split, declared in (self.plan.info.splits or {}).items():
+            if split in views and declared.num_examples not in (0, views[split].num_rows):
+                raise DamagedDataError(
+                    f"Split {split!r} of {self.plan.where} has {views[split].num_rows:,} rows, but its card says "
+                    f'{declared.num_examples:,}. If the card is out of date, pass verification_mode="no_checks".'
+                )
+
+    def _info(self, format: str, views: Mapping[str, View]) -> DatasetInfo:
+        info = replace(self.plan.info, builder_name=format, features=None)
+        measured = {
+            split: SplitInfo(
+                split, int(view.row_bytes() * view.num_rows), view.num_rows, dataset_name=info.dataset_name
+            )
+            for split, view in views.items()
+        }
+        known = {**(info.splits or {}), **measured}
+        info.splits = SplitDict({split: known[split] for split in self.plan.files if split in known})
+        info.download_size = sum(file.size for file in chain(*self.plan.files.values()))
+        info.dataset_size = sum(split.num_bytes for split in info.splits.values())
+        info.size_in_bytes = info.download_size + info.dataset_size
+        return info
+
+
+def _unpacked(file: DataFile) -> list[DataFile]:
+    return [member for member in file.members() if is_wanted(str(member.member))] if is_archive(file) else [file]
+
+
+def select_rows(views: Mapping[str, View], instruction: ReadInstruction) -> View:
+    """The rows that a split expression picks."""
+    terms = instruction.to_absolute({split: view.num_rows for split, view in views.items()})
+    return concat_rows([views[split].slice(rows.start, rows.start + len(rows)) for split, rows in terms])

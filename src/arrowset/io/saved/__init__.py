@@ -1,0 +1,1 @@
+"""Datasets saved as folders, in the layout that `datasets` reads and writes. docs/storage.md describes it."""
