@@ -1,7 +1,7 @@
 """The tokenizer classes of transformers 5, as data.
 
 For these classes transformers takes only the vocabulary from tokenizer.json, and builds the rest of the pipeline from
-the class and tokenizer_config.json. To give the same ids, so do we. Any other class gets its file as it stands.
+the class and tokenizer_config.json. To give the same ids, so do we.
 """
 
 import fnmatch
@@ -159,6 +159,7 @@ _FAMILIES = {
     "T5": Family(_roles(eos="</s>", unk="<unk>", pad="<pad>") | {"extra_ids": 100}, _t5, _frame_t5),
     "XLMRoberta": Family(_ROBERTA, _unigram, _frame_xlm_roberta),
 }
+_GENERIC = ("PreTrained", "TokenizersBackend", "Bloom")
 _ALIASES = dict.fromkeys(("Electra", "ConvBert", "MobileBert", "SqueezeBert", "LayoutLM"), "Bert")
 _ALIASES |= {"Bart": "Roberta", "Longformer": "Roberta", "MT5": "T5"}
 
@@ -183,17 +184,17 @@ _TYPES_AS_THEY_STAND = (
 _NAMES_AS_THEY_STAND = "deepseek-ai/deepseek-r1-distill-llama-* deepseek-ai/deepseek-coder-* allenai/dolma2-tokenizer"
 
 
-def choose_family(name: str, model_type: str, declared_class: str | None, byte_level: bool) -> Family:
-    """The family that `AutoTokenizer` picks. `byte_level` says whether the file's pipeline works on bytes."""
+def choose_family(name: str, model_type: str, declared_class: str | None, byte_level: bool) -> Family | None:
+    """The family that `AutoTokenizer` picks, or None if it is unknown. `byte_level` says whether the file's pipeline works on bytes."""
     if _matches(model_type, _TYPES_AS_THEY_STAND) or _matches(name.lower(), _NAMES_AS_THEY_STAND):
         return AS_IT_STANDS
     if declared_class is None or model_type == "qwen2":
         chosen = next((family for family, types in _MODEL_TYPES.items() if _matches(model_type, types)), "")
     else:
         chosen = declared_class.removesuffix("Fast").removesuffix("Tokenizer")
-    if chosen == "Llama" and byte_level:
+    if chosen in _GENERIC or (chosen == "Llama" and byte_level) or not (declared_class or model_type):
         return AS_IT_STANDS
-    return _FAMILIES.get(_ALIASES.get(chosen, chosen), AS_IT_STANDS)
+    return _FAMILIES.get(_ALIASES.get(chosen, chosen))
 
 
 def _matches(name: str, patterns: str) -> bool:

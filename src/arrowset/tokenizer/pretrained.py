@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -49,10 +50,17 @@ def load(name: str, subfolder: str, hub: dict[str, Any], overrides: dict[str, An
     declared = config.get("tokenizer_class") or model.get("tokenizer_class")
     byte_level = backend is not None and "ByteLevel" in str(backend.pre_tokenizer)
     family = families.choose_family(name, model.get("model_type") or "", declared, byte_level)
-    if backend is None or not (has_pipeline or family.rebuild):
+    if backend is None or not (has_pipeline or (family and family.rebuild)):
         raise TokenizerError(
             f"{name} has no tokenizer.json. If transformers can load it, pass that object to `Tokenizer`, or save it "
             "with `save_pretrained`."
+        )
+    if family is None:
+        family = families.AS_IT_STANDS
+        warnings.warn(
+            f"{name} ({declared or model['model_type']}) is loaded as its tokenizer.json stands, and transformers may "
+            "build it otherwise. To be sure of its ids, use Tokenizer(AutoTokenizer.from_pretrained(...)).",
+            stacklevel=3,
         )
 
     config = family.defaults | settings_of(backend) | config | overrides

@@ -1,7 +1,6 @@
 """One column of a tokenizer's result in flat arrays, and its ways out: Arrow, lists and tensors."""
 
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -11,12 +10,11 @@ from numpy.typing import NDArray
 
 from arrowset.errors import ArgumentError, TokenizerError, listed
 from arrowset.extras import require
-from arrowset.table.gather import Values, wrap
+from arrowset.table.gather import Values, chain, wrap
+from arrowset.table.pylist import to_list
 from arrowset.tokenizer.runs import Ints
 
 _MOST_ITEMS = 2**31 - 1
-_WORTH_BOXING = 4096
-_MOST_BOXED = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,7 @@ class Ragged:
         if self.bounds is None:
             return pa.Array.from_buffers(pa.int64(), len(self), [self._validity(), pa.py_buffer(self.values)])
         if self.values.size > _MOST_ITEMS and len(self) > 1:
-            halves = [self._rows(0, len(self) // 2).arrow(), self._rows(len(self) // 2, len(self)).arrow()]
-            return pa.chunked_array([chunk for half in halves for chunk in getattr(half, "chunks", [half])])
+            return chain([self._rows(0, len(self) // 2).arrow(), self._rows(len(self) // 2, len(self)).arrow()])
         items = wrap(self.values.reshape(-1))
         if self.values.ndim == 2:
             items = _list_array(np.arange(0, len(items) + 1, 2, dtype=np.int32), items, None)
@@ -44,7 +41,10 @@ class Ragged:
 
     def lists(self) -> list[Any]:
         """The rows as Python values. An offset is a tuple."""
-        rows: list[Any] = self.values.tolist() if self.bounds is None else _to_lists(self.values, self.bounds)
+        if self.bounds is None or self.values.ndim == 1:
+            return to_list(self.arrow())
+        spans = list(zip(self.values[:, 0].tolist(), self.values[:, 1].tolist(), strict=True))
+        rows: list[Any] = [spans[start:stop] for start, stop in pairwise(self.bounds.tolist())]
         for row in () if self.nulls is None else self.nulls.nonzero()[0]:
             rows[row] = None
         return rows
@@ -69,27 +69,6 @@ class Ragged:
 
     def _validity(self) -> pa.Buffer | None:
         return None if self.nulls is None else pa.py_buffer(np.packbits(~self.nulls, bitorder="little"))
-
-
-def _to_lists(values: NDArray[Any], bounds: Ints) -> list[Any]:
-    cuts = pairwise(bounds.tolist())
-    if values.ndim == 2:
-        spans = list(zip(_boxed(values[:, 0]).tolist(), _boxed(values[:, 1]).tolist(), strict=True))
-        return [spans[start:stop] for start, stop in cuts]
-    items = _boxed(values)
-    return [items[start:stop].tolist() for start, stop in cuts]
-
-
-def _boxed(values: NDArray[Any]) -> NDArray[Any]:
-    """`values`, as ready-made Python ints where that pays: `tolist` then allocates none, and equal ids share one."""
-    if len(values) < _WORTH_BOXING or values.min() < 0 or not 256 < values.max() < _MOST_BOXED:
-        return values
-    return _ints(int(values.max()).bit_length()).take(values)
-
-
-@cache
-def _ints(bits: int) -> NDArray[Any]:
-    return np.arange(1 << bits).astype(object)
 
 
 def _list_array(offsets: NDArray[np.int32], items: pa.Array, validity: pa.Buffer | None) -> pa.Array:

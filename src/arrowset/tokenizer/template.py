@@ -32,7 +32,9 @@ class Template(NamedTuple):
     def pieces(self, pair: bool, add_special_tokens: bool) -> Pieces:
         """The pieces of one row, in order."""
         pieces = self.pair if pair else self.single
-        return pieces if add_special_tokens else tuple(piece for piece in pieces if piece.side != SPECIAL)
+        if add_special_tokens:
+            return pieces
+        return tuple(piece._replace(overflow_type=piece.side) for piece in pieces if piece.side != SPECIAL)
 
 
 def count_special(pieces: Pieces) -> int:

@@ -7,6 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from arrowset.errors import TokenizerError
+from arrowset.table.buffers import validity
 from arrowset.tokenizer.runs import Ints, bounds_of
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ class Texts:
 
     def __init__(self, values: Any, words_given: bool) -> None:
         array = _as_arrow(values, words_given)
-        self.nulls: NDArray[np.bool_] | None = _null_mask(array) if array.null_count else None
+        self.nulls: NDArray[np.bool_] | None = ~valid[0 : len(array)] if (valid := validity(array)) else None
         self.groups: Ints | None = None
         self.strings = array
         self._rows = array
@@ -78,9 +79,3 @@ def _as_arrow(values: Any, words_given: bool) -> pa.Array:
     if isinstance(values, pa.ChunkedArray):
         values = values.chunk(0) if values.num_chunks == 1 else values.cast(wanted).combine_chunks()
     return values if values.type in (wanted, pa.string()) else values.cast(wanted)
-
-
-def _null_mask(array: pa.Array) -> NDArray[np.bool_]:
-    bits = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
-    mask: NDArray[np.bool_] = bits[array.offset : array.offset + len(array)] == 0
-    return mask

@@ -90,7 +90,7 @@ class Tokenizer(Vocabulary):
         min_frequency: int = 0,
         lowercase: bool = False,
     ) -> Self:
-        """Train a tokenizer on a dataset's `column`, on a UTF-8 text file or a list of them, or on an iterator of texts.
+        """Train a tokenizer on a dataset's `column`, a UTF-8 text file or a list of them, or an iterator of texts.
 
         `model` is "bpe" (on bytes, like GPT-2), "wordpiece" (like BERT) or "unigram" (like T5). It gets the special
         tokens that such a model needs, and then `special_tokens`.
