@@ -14,8 +14,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from arrowset.errors import ArgumentError, listed, missing_column
-from arrowset.formats import buffers
 from arrowset.schema.widen import common_schema, conform
+from arrowset.table import buffers
 from arrowset.table.gather import chunks_of
 from arrowset.table.view import View
 from arrowset.tokenizer.plan import whole_number

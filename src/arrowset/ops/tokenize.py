@@ -31,8 +31,6 @@ class Tokenize:
     remove_columns: tuple[str, ...] = ()
     job_bytes: int = 0
 
-    threads = True
-
     @classmethod
     def of(
         cls,
@@ -89,6 +87,10 @@ class Tokenize:
         length = pc.max(measured.column("length")).as_py() or 0
         return replace(self, plan=self.plan._replace(padding=self.plan.padding._replace(length=length)))
 
+    @property
+    def threads(self) -> bool:
+        return self.pipeline.repeatable
+
     def reads(self, source: View) -> Sequence[str]:
         return self.columns
 
@@ -98,9 +100,7 @@ class Tokenize:
 
     def __call__(self, batch: View, start: int) -> Change:
         if self.pads_to_longest:
-            raise ArgumentError(
-                "The longest row of a stream is not known. Pass padding='max_length', or pad each batch."
-            )
+            raise ArgumentError("A stream has no known longest row. Pass padding='max_length', or pad each batch.")
         self._check(batch.schema)
         self.pipeline.engine.expect(self.job_bytes)
         sides = [Texts(batch.column(name), self.plan.words_given) for name in self.columns]
