@@ -75,12 +75,13 @@ class NumPy(Backend):
         return np.stack(items) if _alike(items, np.ndarray) else np.fromiter(items, object, len(items))
 
     def masked(self, values: Array, valid: Array) -> Any:
-        if values.dtype.kind == "f" or "dtype" in self.kwargs:
+        if values.dtype.kind == "f" or self.kwargs.get("dtype") is not None:
             return super().masked(values, valid)
         largest = max(int(values.max(initial=0, where=valid)), -int(values.min(initial=0, where=valid)))
         if largest > 2**53:
             return np.where(valid, values.astype(object), np.array(None))
-        return self.wrap(np.where(valid, values.astype(_FLOAT32 if largest <= 2**24 else _FLOAT64), np.nan))
+        is_narrow = self.dtypes and largest <= 2**24
+        return self.wrap(np.where(valid, values.astype(_FLOAT32 if is_narrow else _FLOAT64), np.nan))
 
     def texts(self, values: list[Any]) -> Any:
         return np.fromiter(values, object, len(values))

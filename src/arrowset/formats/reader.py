@@ -27,7 +27,7 @@ _AHEAD_BYTES = 1 << 18
 
 
 class Reader:
-    """Reads rows, batches and columns at positions that the caller has checked. Nothing is prepared before it is used."""
+    """Reads rows, batches and columns at positions that the caller has checked. It prepares only what is read."""
 
     def __init__(self, view: View, format: Format) -> None:
         self.codec = codec_for(view.schema, format)

@@ -59,6 +59,11 @@ class Format:
             if name not in known:
                 raise missing_column(name, names)
 
+    def shown(self, names: Sequence[str]) -> list[str]:
+        """Of `names`, those that a read returns, in that order."""
+        formatted, plain = self.split(names)
+        return formatted + plain
+
     def split(self, names: Sequence[str]) -> tuple[list[str], list[str]]:
         """Of `names`, those that are formatted and those that follow them as plain Python."""
         if self.columns is None:
