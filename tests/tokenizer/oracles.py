@@ -20,33 +20,12 @@ MODELS = [
     "FacebookAI/xlm-roberta-base",
 ]
 
-_WORDS = [
-    *[
-        "the",
-        "quick",
-        "brown",
-        "foxes",
-        "aren't",
-        "unbelievably",
-        "12345",
-        "3.14",
-        "...",
-        "?!",
-        "(a)",
-        "Hello",
-        "WORLD",
-        "naïve",
-        "é",
-        "İ",
-        "ß",
-        "ﬁ",
-        "①",
-        "Ġ",
-        "▁",
-    ],
-    *["日本語", "中文字", "हिन्दी", "ไทยไทย", "🙂", "👩\u200d👩\u200d👧", "\U000e0041", "�", "\x00", "\x1c", "\u200b"],
-    *["<mask>", "[MASK]", "[SEP]", "</s>", "<|endoftext|>", "<extra_id_1>", "<|im_end|>"],
-]
+_SAMPLE = (
+    "the quick brown foxes aren't unbelievably 12345 3.14 ... ?! (a) Hello WORLD naïve e\u0301 İ ß ﬁ ① Ġ ▁ "
+    "日本語 中文字 हिन्दी ไทยไทย 🙂 👩\u200d👧 \U000e0041 \ufffd \x00 \x1c \u200b "
+    "<mask> [MASK] [SEP] </s> <|endoftext|> <extra_id_1> <|im_end|>"
+)
+_WORDS = _SAMPLE.split(" ")
 _GAPS = [" "] * 8 + ["", "", "  ", "\n", "\t ", "\xa0", "\u3000", "     "]
 
 

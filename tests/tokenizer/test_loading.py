@@ -127,7 +127,8 @@ def test_a_cached_tokenizer_needs_neither_transformers_nor_the_hub_client():
     script = f"""
 import sys
 from arrowset.tokenizer.tokenizer import Tokenizer
-print(Tokenizer.from_pretrained({BERT!r}).encode("hello"), {{"transformers", "huggingface_hub.file_download"}} & set(sys.modules))
+ids = Tokenizer.from_pretrained({BERT!r}).encode("hello")
+print(ids, {{"transformers", "huggingface_hub.file_download"}} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[101, 7592, 102] set()\n"
 

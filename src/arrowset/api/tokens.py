@@ -86,8 +86,8 @@ class TokenMethods(DatasetBase):
     ) -> Self:
         """Pack tokenized documents into rows of `length` tokens.
 
-        "split" joins the documents in order and cuts every `length` tokens. "best_fit" keeps each document whole, unless
-        it is longer than `length`, and fills rows from `batch_size` documents at a time, so rows may be shorter.
+        "split" joins the documents in order and cuts every `length` tokens. "best_fit" keeps each document whole,
+        unless it is longer than `length`, and fills rows from `batch_size` documents at a time.
 
         The result has `columns`, by default all that hold lists of numbers. `separator` is a token id that ends every
         document. `position_ids` restart at each document and row, and `document_lengths` lists the parts of each row.

@@ -10,9 +10,8 @@ from arrowset.api.load import load_dataset
 from arrowset.errors import ArgumentError, listed
 from arrowset.io.locations import public
 from arrowset.io.readers import format_of
-from arrowset.table.buffers import offsets
-from arrowset.table.gather import chunks_of
 from arrowset.tokenizer.plan import Options
+from arrowset.tokenizer.runs import row_lengths
 from arrowset.tokenizer.tokenizer import Tokenizer, as_tokenizer
 
 _COUNT = click.IntRange(min=1)
@@ -121,7 +120,5 @@ def _load(inputs: tuple[str, ...], options: dict[str, Any]) -> Any:
 
 
 def _count_tokens(dataset: Any) -> int:
-    bounds = (
-        offsets(chunk) for table in dataset._view.project(["input_ids"]).batches() for chunk in chunks_of(table[0])
-    )
-    return sum(each[-1] - each[0] for each in bounds)
+    tables = dataset._view.project(["input_ids"]).batches()
+    return sum(int(row_lengths(chunk).sum()) for table in tables for chunk in table[0].chunks)

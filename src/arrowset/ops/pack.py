@@ -16,11 +16,10 @@ from numpy.typing import NDArray
 from arrowset.errors import ArgumentError, listed, missing_column
 from arrowset.schema.widen import common_schema, conform
 from arrowset.table import buffers
-from arrowset.table.gather import chunks_of
 from arrowset.table.view import View
 from arrowset.tokenizer.plan import whole_number
 from arrowset.tokenizer.ragged import Ragged
-from arrowset.tokenizer.runs import Ints, bounds_of, positions, take_runs
+from arrowset.tokenizer.runs import Ints, bounds_of, positions, row_lengths, take_runs
 
 _STRATEGIES = ("split", "best_fit")
 
@@ -147,23 +146,13 @@ def _read(table: pa.Table, first_row: int) -> _Documents:
 
 def _flatten(name: str, column: pa.ChunkedArray, first_row: int) -> tuple[NDArray[Any], Ints]:
     """The items of a column, and how many each row has. A null row has none."""
-    tokens, lengths = [], []
-    for chunk in chunks_of(column) or [pa.nulls(0, column.type)]:
-        items, counts = chunk.flatten(), np.diff(np.asarray(buffers.offsets(chunk), np.int64))
-        if valid := buffers.validity(chunk):
-            counts *= valid[0 : len(chunk)]
-        if present := buffers.validity(items):
-            row = (
-                first_row
-                + sum(map(len, lengths))
-                + counts.cumsum().searchsorted(present[0 : len(items)].argmin(), "right")
-            )
-            raise ArgumentError(f"Row {row} of column {name!r} has a null among its tokens. Replace it before packing.")
-        tokens.append(
-            buffers.booleans(items)[0 : len(items)] if items.type.id == buffers.BOOL else buffers.numbers(items)
-        )
-        lengths.append(counts)
-    return np.concatenate(tokens), np.concatenate(lengths)
+    chunks = column.chunks or [pa.nulls(0, column.type)]
+    lengths = np.concatenate([row_lengths(chunk) for chunk in chunks])
+    items = pa.concat_arrays([chunk.flatten() for chunk in chunks])
+    if present := buffers.validity(items):
+        row = first_row + lengths.cumsum().searchsorted(present[0 : len(items)].argmin(), "right")
+        raise ArgumentError(f"Row {row} of column {name!r} has a null among its tokens. Replace it before packing.")
+    return buffers.booleans(items)[0 : len(items)] if items.type.id == buffers.BOOL else buffers.numbers(items), lengths
 
 
 def _table(tokens: dict[str, NDArray[Any]], bounds: Ints, schema: pa.Schema) -> pa.Table:
@@ -191,7 +180,11 @@ def _separate(documents: _Documents, separator: int) -> _Documents:
         if name in (first, "labels") and values.dtype.kind in "iu" and separator > np.iinfo(values.dtype).max:
             raise ArgumentError(f"separator={separator} does not fit the {values.dtype} of column {name!r}.")
         # A label of -100 marks a token that is not learned, and then neither is the separator after it.
-        fills = {"labels": np.where(last < 0, last, separator), "special_tokens_mask": 1, first: separator}
+        fills: dict[str, Any] = {
+            "labels": np.where(last < 0, last, separator),
+            "special_tokens_mask": 1,
+            first: separator,
+        }
         tokens[name] = np.insert(values, ends, fills.get(name, last))
     return _Documents(tokens, documents.lengths + lacking)
 

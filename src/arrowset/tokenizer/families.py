@@ -6,6 +6,7 @@ the class and tokenizer_config.json. To give the same ids, so do we.
 
 import fnmatch
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
@@ -83,7 +84,7 @@ def _gemma(backend: Tokenizer, config: Config) -> None:
 
 
 def _unigram(backend: Tokenizer, config: Config) -> None:
-    steps = backend.normalizer if isinstance(backend.normalizer, normalizers.Sequence) else [backend.normalizer]
+    steps: Any = backend.normalizer if isinstance(backend.normalizer, normalizers.Sequence) else [backend.normalizer]
     backend.normalizer = next((step for step in steps if isinstance(step, normalizers.Precompiled)), None)
     scheme = "always" if config.get("add_prefix_space", True) else "never"
     spaces = pre_tokenizers.Metaspace(prepend_scheme=scheme)
@@ -95,7 +96,7 @@ def _t5(backend: Tokenizer, config: Config) -> None:
     _unigram(backend, {})
 
 
-def _marked(backend: Tokenizer, token: str) -> tuple[str, int]:
+def _marked(backend: Tokenizer, token: str) -> tuple[str, Any]:
     return token, backend.token_to_id(token)
 
 
@@ -185,7 +186,7 @@ _NAMES_AS_THEY_STAND = "deepseek-ai/deepseek-r1-distill-llama-* deepseek-ai/deep
 
 
 def choose_family(name: str, model_type: str, declared_class: str | None, byte_level: bool) -> Family | None:
-    """The family that `AutoTokenizer` picks, or None if it is unknown. `byte_level` says whether the file's pipeline works on bytes."""
+    """The family that `AutoTokenizer` picks, or None if it is unknown. `byte_level` describes the file."""
     if _matches(model_type, _TYPES_AS_THEY_STAND) or _matches(name.lower(), _NAMES_AS_THEY_STAND):
         return AS_IT_STANDS
     if declared_class is None or model_type == "qwen2":
@@ -201,10 +202,9 @@ def _matches(name: str, patterns: str) -> bool:
     return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns.split())
 
 
-def read_vocabulary(files: dict[str, str]) -> Tokenizer | None:
-    """A bare model from the plain vocabulary files, by name, of a repository that has no tokenizer.json."""
-    if "vocab.txt" in files:
-        return Tokenizer(models.WordPiece.from_file(files["vocab.txt"]))
-    if "vocab.json" in files and "merges.txt" in files:
-        return Tokenizer(models.BPE.from_file(files["vocab.json"], files["merges.txt"]))
-    return None
+def read_vocabulary(folder: Path) -> Tokenizer | None:
+    """A bare model from the plain vocabulary files of a repository that has no tokenizer.json."""
+    pieces, vocab, merges = (folder / name for name in ("vocab.txt", "vocab.json", "merges.txt"))
+    if pieces.is_file():
+        return Tokenizer(models.WordPiece.from_file(str(pieces)))
+    return Tokenizer(models.BPE.from_file(str(vocab), str(merges))) if vocab.is_file() and merges.is_file() else None

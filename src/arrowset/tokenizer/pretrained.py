@@ -42,11 +42,9 @@ def load(name: str, subfolder: str, hub: dict[str, Any], overrides: dict[str, An
     folder = find_folder(name, subfolder, hub)
     model, config = _read_json(folder / "config.json"), _read_config(folder)
     has_pipeline = (folder / "tokenizer.json").is_file()
+    backend = _read_backend(folder / "tokenizer.json") if has_pipeline else families.read_vocabulary(folder)
     if has_pipeline:
-        backend = _read_backend(folder / "tokenizer.json")
         config = {key: value for key, value in config.items() if key not in _FLAGS}
-    else:
-        backend = families.read_vocabulary({file.name: str(file) for file in folder.glob("*")})
     declared = config.get("tokenizer_class") or model.get("tokenizer_class")
     byte_level = backend is not None and "ByteLevel" in str(backend.pre_tokenizer)
     family = families.choose_family(name, model.get("model_type") or "", declared, byte_level)

@@ -3,7 +3,10 @@
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
+
+from arrowset.table.buffers import offsets, validity
 
 Ints: TypeAlias = NDArray[np.int64]
 
@@ -13,6 +16,14 @@ def bounds_of(lengths: NDArray[Any]) -> Ints:
     bounds = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=bounds[1:])
     return bounds
+
+
+def row_lengths(lists: pa.Array) -> Ints:
+    """How many items each row of a list array has in `lists.flatten()`, which leaves out those under a null."""
+    lengths = np.diff(np.asarray(offsets(lists), np.int64))
+    if valid := validity(lists):
+        lengths *= valid[0 : len(lists)]
+    return lengths
 
 
 def positions(starts: Ints | int, lengths: Ints) -> Ints:

@@ -1,5 +1,6 @@
 """One text or one pair, as Python lists. For so few tokens, NumPy's cost for each call would outweigh the work."""
 
+from collections.abc import Callable
 from functools import partial
 
 from arrowset.tokenizer.encoding import BatchEncoding
@@ -9,7 +10,7 @@ from arrowset.tokenizer.plan import Plan
 from arrowset.tokenizer.template import Piece, count_special
 from arrowset.tokenizer.texts import Texts
 
-_MASKS = {
+_MASKS: dict[str, Callable[[Piece], int]] = {
     "token_type_ids": lambda piece: piece.type_id,
     "attention_mask": lambda piece: int(piece.side != PADDING),
     "special_tokens_mask": lambda piece: int(piece.side < 0),

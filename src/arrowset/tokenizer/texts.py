@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from arrowset.errors import TokenizerError
 from arrowset.table.buffers import validity
-from arrowset.tokenizer.runs import Ints, bounds_of
+from arrowset.tokenizer.runs import Ints, bounds_of, row_lengths
 
 if TYPE_CHECKING:
     from arrowset.tokenizer.engine import Encoded, Engine
@@ -26,7 +26,7 @@ class Texts:
         self.strings = array
         self._rows = array
         if words_given:
-            self.groups = bounds_of(array.value_lengths().fill_null(0).to_numpy())
+            self.groups = bounds_of(row_lengths(array))
             self.strings = array.flatten()
 
     def __len__(self) -> int:

@@ -77,7 +77,8 @@ def _count(lengths: Ints, sizes: Ints, stride: int, first_row: int) -> Ints:
             "never advance. Lower the stride, or raise max_length."
         )
     step = np.where(sizes > 0, sizes - stride, lengths)
-    return 1 - (sizes - lengths) // np.maximum(step, 1)
+    counts: Ints = 1 - (sizes - lengths) // np.maximum(step, 1)
+    return counts
 
 
 def _combine(counts: list[Ints]) -> tuple[Ints, list[Ints]]:
