@@ -34,14 +34,14 @@ def check_state(state: Mapping[str, Any], settings: Mapping[str, Any], last_posi
         raise ArgumentError(f"This is not the state of a loader (version {VERSION}): {repr(state)[:200]}.")
     if state["num_rows"] != settings["num_rows"] or state["data"] != settings["data"]:
         raise ArgumentError(
-            f"This state was saved for other data, of {state['num_rows']} rows; this dataset has {settings['num_rows']}. "
+            f"This state was saved for other data, of {state['num_rows']} rows; these are {settings['num_rows']}. "
             "The columns, the rows and their order must be the same. To go on with this data, call set_epoch instead."
         )
     for name, value in settings.items():
         if state[name] != value:
             raise ArgumentError(
                 f"This state was saved with {name}={state[name]!r}, but this loader has {value!r}, which gives "
-                "other batches. Build the loader as before; batch_size and world_size may change if their product does not."
+                "other batches. Build the loader as before, or with the same product of batch_size and world_size."
             )
     for name, most in (("seed", None), ("epoch", None), ("position", last_position)):
         value = state.get(name)

@@ -13,7 +13,7 @@ from arrowset.table.view import View
 
 
 def length_reader(view: View, name: str) -> Callable[[IndexArray], IndexArray]:
-    """A function from rows to their lengths: of a list in items, of a string in bytes, or an integer column's values."""
+    """A function from rows to their lengths: of a list in items, of a string in bytes, or as integers give them."""
     stored, selection = view.locate(name)
     kind = stored.data.type
     if pa.types.is_integer(kind):

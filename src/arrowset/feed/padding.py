@@ -45,9 +45,7 @@ class Padding:
             if name not in schema.names:
                 raise missing_column(name, schema.names)
             if not _has_free_length(schema.field(name)):
-                raise ArgumentError(
-                    f"Column {name!r} cannot be padded: it does not hold lists that may differ in length."
-                )
+                raise ArgumentError(f"Column {name!r} cannot be padded: it does not hold lists of any length.")
         numeric = [field.name for field in schema if _has_free_length(field) and _holds_numbers(field.type)]
         return cls({name: _DEFAULTS.get(name, 0) for name in numeric} | dict(given), side == "left", multiple)
 
@@ -75,7 +73,7 @@ class Padding:
         return type(lists).from_arrays(wrap(new_starts), padded, type=lists.type)
 
     def _filler(self, name: str, items: pa.Array) -> pa.Array:
-        """One item of padding. If items are lists themselves, such as character offsets, it has the first one's shape."""
+        """One item of padding. Where items are lists, such as character offsets, it has the first one's shape."""
         like = items[0].as_py() if len(items) else None
         try:
             return pa.array([_filled(like, self.values[name])]).cast(items.type)

@@ -25,7 +25,7 @@ STRINGS = (pa.string().id, pa.large_string().id)
 BINARIES = (pa.binary().id, pa.large_binary().id)
 _FIXED_LIST = pa.list_(pa.null(), 1).id
 LISTS = (pa.list_(pa.null()).id, pa.large_list(pa.null()).id, _FIXED_LIST)
-_LARGE = (LISTS[1], STRINGS[1], BINARIES[1])
+LARGE = (LISTS[1], STRINGS[1], BINARIES[1])
 
 
 class Bits:
@@ -67,7 +67,7 @@ def offsets(array: pa.Array) -> "memoryview | range":
     if not len(array):
         return range(1)
     if kind != _FIXED_LIST:
-        return _second_buffer(array, np.dtype(np.int64 if kind in _LARGE else np.int32), len(array) + 1).data
+        return _second_buffer(array, np.dtype(np.int64 if kind in LARGE else np.int32), len(array) + 1).data
     if size := array.type.list_size:
         return range(array.offset * size, (array.offset + len(array)) * size + 1, size)
     return np.zeros(len(array) + 1, np.int8).data
