@@ -8,7 +8,7 @@ import marshal
 from collections import ChainMap
 from collections.abc import Collection, Iterator, MutableMapping
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import PurePath
 from typing import Any
 
@@ -152,7 +152,7 @@ def _is_data_path(value: object) -> bool:
 def _describe(trail: list[Any], error: Exception) -> str:
     """Name the last object of `trail` by the variables and attributes that lead to it."""
     steps = []
-    for parent, child in zip(trail, trail[1:], strict=False):
+    for parent, child in pairwise(trail):
         if type(parent) is dict:
             steps += [key for key, value in parent.items() if value is child and isinstance(key, str)][:1]
     kind = type(trail[-1])

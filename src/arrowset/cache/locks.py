@@ -15,6 +15,8 @@ from typing import Self
 
 import xxhash
 
+LOCK_FILE = "lock"
+
 _EXCLUSIVE = -1
 _LONGEST_POLL_SECONDS = 0.05
 
@@ -49,7 +51,7 @@ class _LockFile:
 
     @classmethod
     def enter(cls, root: str) -> "_LockFile":
-        path = os.path.join(root, "lock")
+        path = os.path.join(root, LOCK_FILE)
         try:
             stat = os.stat(path)
             file = _open_files.get((stat.st_dev, stat.st_ino)) or cls(path)

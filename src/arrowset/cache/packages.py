@@ -118,8 +118,14 @@ def _top_levels(folder: str) -> frozenset[str]:
 
 @cache
 def own_version() -> str:
-    """The hash of arrowset's own source, with the versions of Python and of the libraries under every result."""
-    hasher = xxhash.xxh3_128(repr((sys.version_info[:2], version_of("pyarrow"), version_of("numpy"))).encode())
+    """What every result depends on: arrowset's source, and the versions of Python, pyarrow and NumPy."""
+    return repr((own_source(), sys.version_info[:2], version_of("pyarrow"), version_of("numpy")))
+
+
+@cache
+def own_source() -> str:
+    """The hash of arrowset's own source."""
+    hasher = xxhash.xxh3_128()
     for folder, subfolders, names in os.walk(_OWN_FOLDER):
         subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
         for name in sorted(name for name in names if name.endswith(".py")):

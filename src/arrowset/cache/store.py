@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from arrowset.cache.contents import forget_stale
-from arrowset.cache.locks import lock, try_lock
+from arrowset.cache.locks import LOCK_FILE, lock, try_lock
 from arrowset.cache.records import fresh_name, read_record, write_record
 
 RESULTS = "results"
@@ -87,12 +87,12 @@ def entry_names(root: str, key: str) -> list[str]:
     return sorted(_listing(os.path.join(root, RESULTS, key)), reverse=True)
 
 
-def place_of(path: str) -> tuple[str, str] | None:
-    """The root and key of the entry that the file at `path` belongs to, if any."""
-    *above, results, key, name, _ = ["", "", "", "", *path.split(os.sep)]
-    root = os.sep.join(above[4:])
-    is_entry = results == RESULTS and "-" in name and os.path.isfile(os.path.join(root, "lock"))
-    return (root, key) if is_entry else None
+def place_of(folder: str) -> tuple[str, str] | None:
+    """The root and key of the entry whose folder this is, if it is one."""
+    key_folder = os.path.dirname(folder)
+    root, results = os.path.split(os.path.dirname(key_folder))
+    is_entry = results == RESULTS and os.path.isfile(os.path.join(root, LOCK_FILE))
+    return (root, os.path.basename(key_folder)) if is_entry else None
 
 
 def remove_unused(root: str, key: str) -> None:

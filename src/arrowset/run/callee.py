@@ -1,4 +1,7 @@
-"""A shipped function at the far end: its calls, its rank, and its exceptions on their way back."""
+"""A shipped function at the far end: its calls, its rank, and its results and exceptions on their way back.
+
+A class of the user's comes back as its number in the parcel, so that the caller gets its own class and not a copy.
+"""
 
 import io
 import pickle
@@ -12,9 +15,11 @@ from arrowset.errors import WorkerError
 from arrowset.run.shipping import Made, unpack
 from arrowset.run.task import set_rank
 
+_RESULT, _FAILURE = b"r", b"f"
+
 
 class Callee:
-    """Unpacks a parcel's data at the first call. Calls return `(True, result)` or `(False, packed error)`."""
+    """Unpacks a parcel's data at the first call. Each call returns a reply for `open_reply`."""
 
     def __init__(self, data: bytes, rank: int) -> None:
         self._data = data
@@ -22,40 +27,45 @@ class Callee:
         self._function: Any = None
         self._classes: list[type] = []
 
-    def call(self, *arguments: Any) -> tuple[bool, Any]:
+    def call(self, *arguments: Any) -> bytes:
         set_rank(self._rank)
         try:
             if self._function is None:
                 self._function, self._classes = unpack(self._data)
                 self._data = b""
-            return True, self._function(*arguments)
+            return self._reply(_RESULT, self._function(*arguments))
         except BaseException as error:
-            return self.failure(error)
+            report = f"Raised in worker {self._rank}:\n{''.join(traceback.format_exception(error)).rstrip()}"
+            return self._reply(_FAILURE, (self._pickled(error), report))
 
-    def failure(self, error: BaseException) -> tuple[bool, Any]:
-        return False, _pack_error(error, self._classes, f"worker {self._rank}")
+    def _reply(self, kind: bytes, value: object) -> bytes:
+        stream = io.BytesIO()
+        stream.write(kind)
+        _Replier(stream, self._classes).dump(value)
+        return stream.getvalue()
+
+    def _pickled(self, error: BaseException) -> bytes:
+        """The exception whole if it survives pickling, or else its class and text."""
+        for candidate in (error, Made(_new_error, type(error), (str(error),), getattr(error, "__notes__", []))):
+            with suppress(Exception):
+                reply = self._reply(_RESULT, candidate)
+                if isinstance(open_reply(reply, self._classes), type(error)):
+                    return reply
+        return b""
 
 
-def _pack_error(error: BaseException, classes: list[type], place: str) -> tuple[bytes | None, str]:
-    """An exception as it travels: its pickle if it has one, and its traceback."""
-    report = f"Raised in {place}:\n{''.join(traceback.format_exception(error)).rstrip()}"
-    for candidate in (error, Made(_new_error, type(error), (str(error),), getattr(error, "__notes__", []))):
-        with suppress(Exception):
-            stream = io.BytesIO()
-            _ErrorPickler(stream, classes).dump(candidate)
-            if isinstance(_ErrorUnpickler(io.BytesIO(stream.getvalue()), classes).load(), type(error)):
-                return stream.getvalue(), report
-    return None, report
-
-
-def unpack_error(packed: tuple[bytes | None, str], classes: list[type]) -> BaseException:
-    """The exception that a worker raised, of the caller's own class, with the worker's traceback as its cause."""
-    data, report = packed
-    error: BaseException = WorkerError(report)
-    with suppress(Exception):  # Its class may exist on the worker alone.
-        error = _ErrorUnpickler(io.BytesIO(data or b""), classes).load()
-        error.__cause__ = WorkerError(report)
-    return error
+def open_reply(reply: bytes, classes: list[type]) -> Any:
+    """Return a call's result, or raise its exception with the worker's traceback as the cause."""
+    stream = io.BytesIO(reply)
+    kind = stream.read(1)
+    value = _ReplyReader(stream, classes).load()
+    if kind == _RESULT:
+        return value
+    try:
+        error = open_reply(value[0], classes)
+    except Exception:  # Its class may exist on the worker alone.
+        raise WorkerError(value[1]) from None
+    raise error from WorkerError(value[1])
 
 
 def _new_error(kind: type[BaseException], arguments: tuple[Any, ...], notes: list[str]) -> BaseException:
@@ -64,25 +74,30 @@ def _new_error(kind: type[BaseException], arguments: tuple[Any, ...], notes: lis
     return error
 
 
-class _ErrorPickler(cloudpickle.Pickler):  # type: ignore[misc]
+def _numbered_class(number: int) -> type:
+    """A name in the pickle, for which `_ReplyReader` puts its own list."""
+    raise pickle.UnpicklingError(f"Class {number} of a parcel can only be read with that parcel.")
+
+
+class _Replier(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, stream: io.BytesIO, classes: list[type]) -> None:
-        super().__init__(stream)
+        super().__init__(stream, protocol=5)
         self._numbers = {id(kind): number for number, kind in enumerate(classes)}
 
-    def persistent_id(self, value: object) -> int | None:
-        return self._numbers.get(id(value))
-
     def reducer_override(self, value: Any) -> Any:
+        if id(value) in self._numbers:
+            return _numbered_class, (self._numbers[id(value)],)
         if isinstance(value, BaseException) and id(type(value)) in self._numbers and not isinstance(value, OSError):
-            # Its constructor may not take its `args`.
-            return _new_error, (type(value), value.args, []), vars(value)
+            return _new_error, (type(value), value.args, []), vars(value)  # Its constructor may not take its `args`.
         return super().reducer_override(value)
 
 
-class _ErrorUnpickler(pickle.Unpickler):
+class _ReplyReader(pickle.Unpickler):
     def __init__(self, stream: io.BytesIO, classes: list[type]) -> None:
         super().__init__(stream)
         self._classes = classes
 
-    def persistent_load(self, number: int) -> type:
-        return self._classes[number]
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == (__name__, _numbered_class.__name__):
+            return self._classes.__getitem__
+        return super().find_class(module, name)

@@ -19,9 +19,9 @@ _MOST_THREADS = 8
 _WAITING_CHANGES = 2
 
 
-def outcomes(job: Job, span: range) -> Generator[Outcome, None, None]:
+def outcomes(job: Job, span: range, most_threads: int = _MOST_THREADS) -> Generator[Outcome, None, None]:
     """Each unit of `span` in order, with its changes. Close the generator to stop the threads."""
-    threads = min(cpu_count(), _MOST_THREADS, -(-len(span) // job.step)) if job.work.threads else 1
+    threads = min(cpu_count(), most_threads, -(-len(span) // job.step)) if job.work.threads else 1
     if threads > 1:
         yield from _on_threads(job, job.units(span), threads)
     else:

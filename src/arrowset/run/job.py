@@ -120,5 +120,5 @@ class SourceJob(Job):
 
 def label_of(work: Any) -> str:
     """What to call an operation or source in a progress bar, a message or the list of the cache."""
-    name = getattr(getattr(work, "function", None), "__name__", None)
+    name = getattr(getattr(getattr(work, "call", work), "function", None), "__name__", None)
     return f"{type(work).__name__}({name})" if isinstance(name, str) else type(work).__name__

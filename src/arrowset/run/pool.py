@@ -18,7 +18,7 @@ from typing import Any, Self
 
 from arrowset.config import cpu_count, is_caching_enabled
 from arrowset.errors import WorkerError
-from arrowset.run.callee import unpack_error
+from arrowset.run.callee import open_reply
 from arrowset.run.shipping import pack
 from arrowset.run.worker import IDLE_SECONDS, Setting
 
@@ -27,7 +27,7 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS
 _CHECK_SECONDS = 0.5
 _REUSE_SECONDS = IDLE_SECONDS * 0.9
 
-_mutex = threading.Lock()
+_mutex = threading.RLock()  # The collector may close workers while it is held.
 _alive: list["_Worker"] = []
 
 
@@ -52,10 +52,13 @@ class _Worker:
         self.connection.close()
         os.close(self._lifeline)
 
-    def kill(self) -> None:
+    def stop(self) -> None:
         if self.process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)
+
+    def kill(self) -> None:
+        self.stop()
         self.process.wait()
         self.disconnect()
         _alive.remove(self)
@@ -64,7 +67,7 @@ class _Worker:
 def _disown() -> None:
     """A forked child must not keep its parent's workers alive, nor use them."""
     global _mutex
-    _mutex = threading.Lock()
+    _mutex = threading.RLock()
     while _alive:
         worker = _alive.pop()
         worker.disconnect()
@@ -108,6 +111,7 @@ class Workers:
     def __init__(self, function: Any, count: int, *, keep: bool = True) -> None:
         self._parcel = pack(function)
         self._keep = keep
+        self._receiving = threading.RLock()
         threads = str(max(cpu_count() // count, 1))
         environment = {**dict.fromkeys(_THREAD_VARIABLES, threads), **os.environ}
         self._workers = _hire(count, environment)
@@ -130,33 +134,41 @@ class Workers:
 
     def receive(self, rank: int | None = None) -> tuple[int, Any]:
         """Wait for the next call of one worker, or of any, to end. Returns the worker and the result, or raises."""
-        ranks = [rank] if rank is not None else [rank for rank, worker in enumerate(self._workers) if worker.calls]
+        with self._receiving:
+            if not self._workers:
+                raise WorkerError("The workers have been closed.")
+            rank = self._ready(
+                [rank] if rank is not None else [n for n, each in enumerate(self._workers) if each.calls]
+            )
+            try:
+                reply = self._workers[rank].connection.recv_bytes()
+            except (EOFError, OSError):
+                raise self._death(rank) from None
+            self._workers[rank].calls -= 1
+        return rank, open_reply(reply, self._parcel.classes)
+
+    def _ready(self, ranks: list[int]) -> int:
         connections = {self._workers[rank].connection: rank for rank in ranks}
         while not (ready := wait(connections, _CHECK_SECONDS)):
             for rank in ranks:  # A child of the worker may hold its connection open.
                 if self._workers[rank].process.poll() is not None:
                     raise self._death(rank)
-        rank = next(rank for connection, rank in connections.items() if connection in ready)
-        try:
-            succeeded, result = pickle.loads(self._workers[rank].connection.recv_bytes())
-        except (EOFError, ConnectionError):
-            raise self._death(rank) from None
-        self._workers[rank].calls -= 1
-        if not succeeded:
-            raise unpack_error(result, self._parcel.classes)
-        return rank, result
+        return next(rank for connection, rank in connections.items() if connection in ready)
 
     def close(self) -> None:
-        """Kill the workers that are busy, and keep the others for later."""
-        workers, self._workers = self._workers, []
-        with _mutex:
+        """Kill the workers that are busy, and keep the others for later. A thread that waits in `receive` raises."""
+        doomed = [worker for worker in self._workers if worker.calls or not self._keep]
+        for worker in doomed:
+            worker.stop()
+        with self._receiving, _mutex:
+            workers, self._workers = self._workers, []
             for worker in (worker for worker in workers if worker in _alive):
-                if self._keep and not worker.calls:
+                if worker in doomed:
+                    worker.kill()
+                else:
                     with suppress(OSError):
                         worker.connection.send(("end", None))
                     worker.idle_since = time.monotonic()
-                else:
-                    worker.kill()
 
     def __enter__(self) -> Self:
         return self

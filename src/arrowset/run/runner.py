@@ -1,13 +1,14 @@
 """Running an operation or a source: in memory, through the cache, or into a file that the caller names."""
 
 import logging
+import os
 from contextlib import closing
 from dataclasses import replace
 
 import pyarrow as pa
 
 from arrowset.cache.contents import hashing_for
-from arrowset.cache.fingerprint import Survey, fingerprint, survey
+from arrowset.cache.fingerprint import fingerprint, survey
 from arrowset.cache.packages import own_version
 from arrowset.cache.store import TEMPORARY, place_of
 from arrowset.config import cache_root, is_caching_enabled
@@ -32,26 +33,37 @@ _DEFAULTS = RunOptions()
 
 def run_op(op: Op, view: View, options: RunOptions = _DEFAULTS) -> View:
     """The result of `op` over `view`. The columns that it keeps are not copied."""
-    places = [place_of(file.path) for file in view.files]
-    named = options.cache_file_name is not None
-    in_memory = options.keep_in_memory or not (places or named or options.cache_dir)
     on_workers = bool(options.processes or options.executor)
-    job = OpJob(op, view, on_workers=on_workers, resumable=not in_memory)
-    if in_memory and not on_workers:
-        return _in_memory(job, options)
-    root = str(cache_root(options.cache_dir or next((place[0] for place in places if place), None)))
-    if in_memory:
-        return _copied(Build(job, options, root, survey(op), {}).temporary(), view)
-    if not named and any(place and place[1] == TEMPORARY for place in places):
-        return Build(job, options, root, survey(op) if on_workers else Survey(), {}).temporary()
-    reads = view if named or options.new_fingerprint else view.project(list(dict.fromkeys(op.reads(view))))
-    return _through_cache(job, options, root, (op.batch_rows(view), view.names, reads))
+    job = OpJob(op, view, on_workers=on_workers, resumable=not _stays_in_memory(view, options))
+    is_whole = options.cache_file_name is not None or options.new_fingerprint is not None
+    reads = view if is_whole else view.project(list(dict.fromkeys(op.reads(view))))
+    return _beside(view, job, options, (op.batch_rows(view), view.names, reads))
 
 
-def run_source(source: Source, options: RunOptions = _DEFAULTS) -> View:
-    """The rows of `source`, with the schemas of its tables widened to one."""
+def run_source(source: Source, options: RunOptions = _DEFAULTS, beside: View | None = None) -> View:
+    """The rows of `source`, widened to one schema. One that is made from a view is kept `beside` it, as by `run_op`."""
+    if beside is not None:
+        return _beside(beside, SourceJob(source), options, beside if options.new_fingerprint else ())
     view = _through_cache(SourceJob(source), options, str(cache_root(options.cache_dir)), ())
     return _copied(view, None) if options.keep_in_memory else view
+
+
+def _stays_in_memory(view: View, options: RunOptions) -> bool:
+    return options.keep_in_memory or not (options.cache_file_name or options.cache_dir or view.files)
+
+
+def _beside(view: View, job: Job, options: RunOptions, subject: object) -> View:
+    """Keep the result where `view` is: in memory, in temporary files, or in the same cache."""
+    in_memory = _stays_in_memory(view, options)
+    if in_memory and not (options.processes or options.executor):
+        return _in_memory(job, options)
+    places = [place for folder in {os.path.dirname(file.path): 0 for file in view.files} if (place := place_of(folder))]
+    root = str(cache_root(options.cache_dir or (places[0][0] if places else None)))
+    if in_memory or (options.cache_file_name is None and any(key == TEMPORARY for _, key in places)):
+        with hashing_for(root):
+            result = Build(job, options, root, survey(job.work), {}).temporary()
+        return _copied(result, view) if in_memory else result
+    return _through_cache(job, options, root, subject)
 
 
 def _through_cache(job: Job, options: RunOptions, root: str, subject: object) -> View:

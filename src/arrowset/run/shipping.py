@@ -54,7 +54,8 @@ def pack(value: object) -> Parcel:
             raise
         cause = (survey(value).problem or str(error)).replace("cannot be hashed", "cannot be pickled")
         raise ArgumentTypeError(
-            f"The function cannot be sent to workers: {cause}. Create that object inside the function, or use no workers."
+            f"The function cannot be sent to workers: {cause}. "
+            "Create that object inside the function, or use no workers."
         ) from error
     return Parcel(stream.getvalue(), packer.classes)
 

@@ -76,7 +76,7 @@ class Task:
 
     def _run(self, span: range, writer: PartWriter, advance: Callable[[int], None]) -> None:
         job, draws = self.job, self.draws
-        with closing(outcomes(job, span)) as units:
+        with closing(outcomes(job, span) if self.seeds is None else outcomes(job, span, 1)) as units:
             for unit, changes in units:
                 if draws and self.seeds and (unit.start == span.start or unit.start % job.step == 0):
                     draws.reseed(self.seeds, unit.start // job.step)

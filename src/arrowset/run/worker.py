@@ -4,12 +4,10 @@ import fcntl
 import gc
 import importlib
 import os
-import pickle
 import signal
 import sys
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any
 
 from arrowset.config import disable_caching, enable_caching
 from arrowset.progress import disable_progress_bars
@@ -59,13 +57,9 @@ def main(descriptor: int, lifeline: int) -> None:
 
 def _serve(connection: Connection, callee: Callee) -> None:
     while (message := connection.recv())[0] == "call":
-        reply: Any = callee.call(*message[1])
+        reply = callee.call(*message[1])
         sys.stdout.flush()
-        try:
-            data = pickle.dumps(reply, 5)
-        except Exception as error:
-            data = pickle.dumps(callee.failure(error))
-        connection.send_bytes(data)
+        connection.send_bytes(reply)
 
 
 def _die_with_parent(lifeline: int) -> None:
