@@ -1,1 +1,1 @@
-"""Features, and how values become typed Arrow columns: inference, widening and casts."""
+"""Features, and the one mechanism that infers, widens and casts the types of columns."""

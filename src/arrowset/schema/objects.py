@@ -1,0 +1,349 @@
+"""Inferring the feature of Python values while converting them, a whole level of nesting at a time.
+
+A level is sorted by the kinds of its values. Lists are flattened and dicts are split by key, and what they hold is
+the next level. Where kinds mix, each is converted alone and they are widened just as separate batches would be.
+"""
+
+import datetime
+import decimal
+import functools
+import operator
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from arrowset.errors import CastError
+from arrowset.schema import jsontext
+from arrowset.schema.arrays import Typed, concatenate, from_numpy, from_objects, list_array, offsets_of, struct_array
+from arrowset.schema.audio import Audio, DecodedAudio
+from arrowset.schema.base import check_depth
+from arrowset.schema.containers import LargeList, List, TranslationVariableLanguages, layout_of
+from arrowset.schema.convert import check_fields
+from arrowset.schema.goal import Goal
+from arrowset.schema.image import Image, is_image_type
+from arrowset.schema.implied import implied_feature
+from arrowset.schema.media import FILE_LAYOUT, FileFeature
+from arrowset.schema.numbers import as_ndarray, encode_ndarray, is_plain, lengths_of, uniform_numbers
+from arrowset.schema.scalars import NULL, Json, Value, family_of
+from arrowset.schema.widen import common_feature, widen
+
+Encoder = Callable[[list[Any], Goal], Typed]
+_TEXT = Value("string")
+_PRINTABLE = (int, float, decimal.Decimal, datetime.date, datetime.time, datetime.timedelta, np.number, np.bool_)
+
+
+def encode_objects(values: list[Any], goal: Goal) -> Typed:
+    """The array for `values`, in the feature of `goal` or else the narrowest that gives each of them back."""
+    check_depth(goal.depth)
+    if not values:
+        return goal.fit(Typed(NULL, pa.nulls(0)))
+    if goal.feature is not None and (directed := _as_goal_says(values, goal)):
+        return directed
+    return goal.fit(_uniform(values, goal) or _by_kind(values, goal))
+
+
+def encode_numpy(values: np.ndarray, goal: Goal) -> Typed:
+    """Like `encode_objects`, for the rows of a NumPy array, whose memory the result may share."""
+    if is_plain(values) and not isinstance(goal.feature, FileFeature | Json):
+        return goal.fit(encode_ndarray(values, goal.depth))
+    if values.dtype.names:
+        return encode_objects([dict(zip(values.dtype.names, row, strict=True)) for row in values.tolist()], goal)
+    if values.dtype.kind == "f" and values.itemsize > 8:
+        raise CastError(f"No feature holds {values.dtype}. Convert the array to float64.")
+    return encode_objects(list(values) if is_plain(values) else values.tolist(), goal)
+
+
+def _as_goal_says(values: list[Any], goal: Goal) -> Typed | None:
+    """Convert for the features that take Python values in a way of their own."""
+    feature = goal.feature
+    if isinstance(feature, Json):
+        try:
+            return _json(values, goal)
+        except CastError:
+            if goal.required:
+                raise
+    elif isinstance(feature, FileFeature):
+        if goal.required or all(_belongs(value, feature) for value in values):
+            return _files(values, feature)
+    elif isinstance(feature, TranslationVariableLanguages) and goal.required:
+        stored = [feature.encode_example(value) if isinstance(value, Mapping) else value for value in values]
+        return goal.fit(_by_kind(stored, goal))
+    elif goal.required and family_of(feature) == "string" and not {str}.issuperset(map(type, values)):
+        return goal.fit(_by_kind([str(value) if isinstance(value, _PRINTABLE) else value for value in values], goal))
+    return None
+
+
+def _belongs(value: Any, feature: FileFeature) -> bool:
+    """Whether a value that overwrites a column of files is one. A string or an array may well be something else."""
+    if isinstance(value, Mapping) and value and value.keys() <= FILE_LAYOUT.keys():
+        return True
+    return value is None or feature.holds_decoded(value)
+
+
+def _uniform(values: list[Any], goal: Goal) -> Typed | None:
+    """The common cases, which need no pass over the types: all strings, all ints, all floats, or pairs of them."""
+    if type(values[0]) is str:
+        if isinstance(goal.feature, Value) and goal.feature.dtype == "large_string":
+            return None
+        try:
+            texts = from_objects(values)
+        except (pa.ArrowInvalid, pa.ArrowTypeError):
+            return None
+        return Typed(_TEXT, texts) if texts.type == pa.string() else None
+    if (isinstance(values[0], list | tuple) and isinstance(goal.item().feature, Json)) or family_of(
+        goal.item().feature
+    ) == "string":
+        return None
+    numbers = uniform_numbers(values)
+    return None if numbers is None else encode_ndarray(numbers, goal.depth)
+
+
+def _by_kind(values: list[Any], goal: Goal) -> Typed:
+    encoders = {kind: _encoder_for(kind) for kind in set(map(type, values))}
+    distinct = set(encoders.values())
+    if len(distinct) == 1:
+        return distinct.pop()(values, goal)
+    if (
+        type(None) in encoders
+        and len(plain := {encoders[kind] for kind in encoders if kind is not type(None)}) == 1
+        and plain <= _TAKE_NONE
+    ):
+        return plain.pop()(values, goal)
+    return _in_groups(values, [encoders[type(value)] for value in values], goal, lambda encode: encode)
+
+
+def _in_groups(values: list[Any], keys: Sequence[Hashable], goal: Goal, encoder: Callable[[Any], Encoder]) -> Typed:
+    """Convert the values of each key together, widen the groups to one feature, and restore the order."""
+    groups: dict[Hashable, list[int]] = {}
+    for position, key in enumerate(keys):
+        groups.setdefault(key, []).append(position)
+    parts = [goal.fit(encoder(key)([values[at] for at in group], goal)) for key, group in groups.items()]
+    feature = common_feature(parts)
+    if isinstance(feature, Json):
+        return _json(values, goal)
+    order = np.empty(len(values), np.int64)
+    order[np.concatenate(list(groups.values()))] = np.arange(len(values))
+    return Typed(feature, concatenate([widen(part, feature) for part in parts]).take(from_numpy(order)))
+
+
+def _leaf(array: pa.Array) -> Typed:
+    return Typed(implied_feature(array.type), array)
+
+
+def _nulls(values: list[Any], goal: Goal) -> Typed:
+    return Typed(NULL, pa.nulls(len(values)))
+
+
+def _bools(values: list[Any], goal: Goal) -> Typed:
+    return _leaf(from_objects(values, pa.bool_()))
+
+
+def _ints(values: list[Any], goal: Goal) -> Typed:
+    for arrow_type in (pa.int64(), pa.uint64()):
+        try:
+            return _leaf(from_objects(values, arrow_type))
+        except (OverflowError, pa.ArrowInvalid):
+            continue
+    if goal.required and family_of(goal.feature) in ("int", "float", "decimal"):
+        return _strings([None if value is None else str(int(value)) for value in values], goal)
+    if goal.required:
+        raise CastError(f"An integer of more than 64 bits cannot be stored as {goal.feature}.")
+    return _json(values, goal)
+
+
+def _floats(values: list[Any], goal: Goal) -> Typed:
+    return _leaf(from_objects(values, pa.float64()))
+
+
+def _strings(values: list[Any], goal: Goal) -> Typed:
+    return _leaf(from_objects(values, pa.large_string() if goal.feature == Value("large_string") else pa.string()))
+
+
+def _bytes(values: list[Any], goal: Goal) -> Typed:
+    return _leaf(from_objects(values, pa.large_binary() if goal.feature == Value("large_binary") else pa.binary()))
+
+
+def _inferred(values: list[Any], goal: Goal) -> Typed:
+    """Dates and decimals, which Arrow infers exactly when they are not mixed with anything."""
+    try:
+        return _leaf(from_objects(values))
+    except TypeError as error:
+        raise CastError(str(error)) from error
+
+
+def _dates(values: list[Any], goal: Goal) -> Typed:
+    return _leaf(from_objects(values, pa.date32()))
+
+
+def _times(values: list[Any], goal: Goal) -> Typed:
+    if any(value.tzinfo for value in values):
+        raise CastError("A time of day cannot be stored with its time zone. Use a datetime, or isoformat().")
+    return _leaf(from_objects(values, pa.time64("us")))
+
+
+def _datetimes(values: list[Any], goal: Goal) -> Typed:
+    zones = [value.tzinfo for value in values]
+    if zones.count(zones[0]) < len(zones):
+        return _in_groups(values, list(map(repr, zones)), goal, lambda _: _datetimes_of_one_zone)
+    return _datetimes_of_one_zone(values, goal)
+
+
+def _datetimes_of_one_zone(values: list[Any], goal: Goal) -> Typed:
+    unit = "ns" if any(getattr(value, "nanosecond", 0) for value in values) else "us"
+    return _leaf(from_objects(values, pa.timestamp(unit, values[0].tzinfo)))
+
+
+def _timedeltas(values: list[Any], goal: Goal) -> Typed:
+    unit = "ns" if any(getattr(value, "nanoseconds", 0) for value in values) else "us"
+    return _leaf(from_objects(values, pa.duration(unit)))
+
+
+def _json(values: list[Any], goal: Goal) -> Typed:
+    feature = goal.feature if isinstance(goal.feature, Json) else Json()
+    texts = jsontext.dump_all(values if feature.decode else list(map(jsontext.as_text, values)), goal.depth)
+    return Typed(feature, from_objects(texts, pa.string()))
+
+
+def _files(values: list[Any], feature: FileFeature) -> Typed:
+    return Typed(
+        feature, from_objects([None if value is None else feature.encode_example(value) for value in values], feature())
+    )
+
+
+def _images(values: list[Any], goal: Goal) -> Typed:
+    return _files(values, Image())
+
+
+def _recordings(values: list[Any], goal: Goal) -> Typed:
+    rates = {value["sampling_rate"] for value in values}
+    return _files(values, Audio(rates.pop() if len(rates) == 1 else None))
+
+
+def _lists(values: list[Any], goal: Goal) -> Typed:
+    items: list[Any] = functools.reduce(operator.iadd, values, [])
+    return _nest(values, encode_objects(items, goal.item()), goal)
+
+
+def _nest(rows: list[Any], items: Typed, goal: Goal) -> Typed:
+    large = isinstance(goal.feature, LargeList)
+    lists = list_array(offsets_of(lengths_of(rows)), items.array, large=large)
+    return Typed(LargeList(items.feature) if large else List(items.feature), lists)
+
+
+def _dicts(values: list[Any], goal: Goal) -> Typed:
+    check_depth(goal.depth + 1)
+    declared = layout_of(goal.feature)
+    if goal.required and isinstance(declared, dict):
+        extra = set().union(*values) - declared.keys()
+        check_fields([name for name in extra if any(value.get(name) is not None for value in values)], declared)
+        columns = {name: [value.get(name) for value in values] for name in declared}
+    elif (same := split_dicts(values)) is not None:
+        columns = same
+    else:
+        return _json(values, goal)
+    jsontext.check_keys(columns)
+    fields = {name: encode_objects(column, goal.field(name)) for name, column in columns.items()}
+    structs = struct_array({name: field.array for name, field in fields.items()}, len(values))
+    return Typed({name: field.feature for name, field in fields.items()}, structs)
+
+
+def split_dicts(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]] | None:
+    """The values under each key, if all rows have the same keys."""
+    names = list(rows[0])
+    if set(map(len, rows)) != {len(names)}:
+        return None
+    if not {dict}.issuperset(map(type, rows)):
+        rows = list(map(dict, rows))  # A defaultdict would invent the keys that it lacks.
+    try:
+        return {name: list(map(operator.itemgetter(name), rows)) for name in names}
+    except KeyError:
+        return None
+
+
+def _ndarrays(values: list[Any], goal: Goal) -> Typed:
+    layouts = [(value.dtype, value.shape[1:], value.ndim, type(value)) for value in values]
+    if layouts.count(layouts[0]) == len(layouts):
+        return _like_ndarrays(values, goal)
+    if len({(dtype, ndim, kind) for dtype, _, ndim, kind in layouts}) == 1 or not all(map(is_plain, values)):
+        return encode_objects([list(value) if value.ndim > 1 else value.tolist() for value in values], goal)
+    return _in_groups(values, [(dtype, ndim, kind) for dtype, _, ndim, kind in layouts], goal, lambda _: _ndarrays)
+
+
+def _like_ndarrays(values: list[Any], goal: Goal) -> Typed:
+    """Arrays that differ in their first size at most."""
+    if hasattr(values[0], "mask"):
+        return encode_objects([value.tolist() for value in values], goal)
+    if not values[0].ndim:
+        return encode_numpy(np.array(values), goal)
+    return _nest(values, encode_numpy(np.concatenate(values), goal.item()), goal)
+
+
+def _numpy_scalars(values: list[Any], goal: Goal) -> Typed:
+    dtypes = [value.dtype for value in values]
+    if dtypes.count(dtypes[0]) < len(dtypes):
+        return _in_groups(values, dtypes, goal, lambda _: _numpy_scalars)
+    return encode_numpy(np.array(values, dtypes[0]), goal)
+
+
+def _tensors(values: list[Any], goal: Goal) -> Typed:
+    return _ndarrays(list(map(as_ndarray, values)), goal)
+
+
+def _unwrapped(values: list[Any], goal: Goal) -> Typed:
+    """Arrow scalars and arrays, and pandas objects, that stand in single cells."""
+    return encode_objects(list(map(_unwrap, values)), goal)
+
+
+def _unwrap(value: Any) -> Any:
+    if isinstance(value, pa.Scalar):
+        return value.as_py()
+    if hasattr(value, "to_pylist"):
+        return value.to_pylist()
+    return value.to_dict("list") if hasattr(value, "columns") else value.tolist()
+
+
+def _unsupported(values: list[Any], goal: Goal) -> Typed:
+    raise CastError(
+        f"No feature holds a {type(values[0]).__name__}. Convert it to numbers, text, bytes, lists or dicts of them."
+    )
+
+
+_TAKE_NONE = {_bools, _ints, _floats, _strings, _bytes, _dates, _inferred}
+# The first match counts: a bool is an int, a datetime is a date, and some NumPy scalars are floats or strings.
+_ENCODERS: list[tuple[Any, Encoder]] = [
+    (type(None), _nulls),
+    (bool, _bools),
+    (int, _ints),
+    (float, _floats),
+    (str, _strings),
+    (bytes | bytearray | memoryview, _bytes),
+    (DecodedAudio, _recordings),
+    (Mapping, _dicts),
+    (datetime.datetime, _datetimes),
+    (datetime.date, _dates),
+    (datetime.time, _times),
+    (datetime.timedelta, _timedeltas),
+    (decimal.Decimal, _inferred),
+    (np.number | np.bool_ | np.datetime64, _numpy_scalars),
+    (np.matrix, _tensors),
+    (np.ndarray, _ndarrays),
+    (pa.Scalar | pa.Array | pa.ChunkedArray, _unwrapped),
+    (Sequence | set | frozenset, _lists),
+]
+
+
+@functools.lru_cache(256)
+def _encoder_for(kind: type) -> Encoder:
+    if kind.__module__.startswith("pandas"):
+        if kind.__name__ in ("NAType", "NaTType"):
+            return _nulls
+        if hasattr(kind, "iloc"):
+            return _unwrapped
+    for base, encoder in _ENCODERS:
+        if issubclass(kind, base):
+            return encoder
+    if is_image_type(kind):
+        return _images
+    return _tensors if hasattr(kind, "__array__") and not issubclass(kind, np.generic) else _unsupported
