@@ -131,12 +131,14 @@ class Bench:
         figures = ours.seconds, peer.seconds, ours.megabytes, peer.megabytes
         self._report(Row(self.group, name, peer_name, *figures, target, note))
 
-    def time(self, call: Callable[[], Any], check: Callable[[Any], Any] = lambda result: result) -> Timing:
+    def time(
+        self, call: Callable[[], Any], check: Callable[[Any], Any] = lambda result: result, runs: int = _MOST_RUNS
+    ) -> Timing:
         """The best time of `call`, with its peak memory, and `check` of its result."""
         inputs = set(self.folder.rglob("*"))
         samples: list[float] = []
         timing = Timing(0, 0, None)
-        while len(samples) < _MOST_RUNS and sum(samples) < _ENOUGH_SECONDS:
+        while len(samples) < runs and sum(samples) < _ENOUGH_SECONDS:
             gc.collect()
             with _MemoryWatch() as memory:
                 started = time.perf_counter()

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+import pyarrow as pa
+
 
 class ArrowsetError(Exception):
     """The base of every error that arrowset raises on purpose."""
@@ -19,14 +21,18 @@ class RowIndexError(ArrowsetError, IndexError):
     """A row number lies outside the dataset."""
 
 
+class NegativeIndexError(RowIndexError, OverflowError):
+    """A row number is negative where counting from the end is not allowed."""
+
+
 class ColumnError(ArrowsetError, ValueError, KeyError):
     """A column does not exist."""
 
     __str__ = Exception.__str__  # KeyError would print the message in quotes.
 
 
-class CastError(ArrowsetError, ValueError, TypeError):
-    """A value does not fit the type that its column must have."""
+class CastError(ArrowsetError, pa.ArrowInvalid, pa.ArrowTypeError):  # type: ignore[misc]
+    """A value does not fit the type that its column must have. It is a ValueError and a TypeError."""
 
 
 class DatasetGenerationError(ArrowsetError):

@@ -40,11 +40,15 @@ class Change:
 
 
 class Op(Protocol):
-    """An operation: a frozen dataclass, whose fields are fingerprinted and shipped to workers."""
+    """An operation: a frozen dataclass, whose fields are fingerprinted and shipped to workers.
+
+    One whose result does not depend on where batches end may have a true attribute `rowwise`. The runner then cuts
+    batches by time, so that a few slow rows still resume and spread over workers.
+    """
 
     @property
     def threads(self) -> bool:
-        """Whether it is pure and releases the GIL, so that batches may run on threads."""
+        """Whether it is deterministic, runs no user code and releases the GIL, so that batches may run on threads."""
 
     def reads(self, source: View) -> Sequence[str]:
         """The columns that the result may depend on."""

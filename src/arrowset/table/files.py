@@ -1,6 +1,7 @@
 """Arrow IPC files: opened by memory map, written as streams."""
 
 import os
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,6 +21,7 @@ class ArrowFile:
 
     def __init__(self, path: str | os.PathLike[str], token: str | None = None, lease: object = None) -> None:
         self.path = os.path.abspath(path)
+        sys.audit("arrowset.read", self.path)  # A function that opens a dataset depends on it.
         self.token = token
         self.lease = lease
         with pa.memory_map(self.path) as mapped:

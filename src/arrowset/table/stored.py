@@ -7,6 +7,7 @@ memory, and by reference if it lives in files.
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -103,7 +104,9 @@ class FileSet:
 
     def digest(self, file_digest: FileDigest) -> str:
         if self._digest is None:
-            self._digest = combine_tokens(*(file.token or file_digest(file) for file in self.files))
+            # The files of a cache entry share one token, and their number depends on timing.
+            tokens = (file.token or (at, file_digest(file)) for at, file in enumerate(self.files))
+            self._digest = combine_tokens(*(token for token, _ in groupby(tokens)))
         return self._digest
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -156,6 +159,25 @@ class JoinedColumn(Stored):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return JoinedColumn, ([_portable_span(*span) for span in self._spans],)
+
+
+class ChildColumn(Stored):
+    """One field of a column of structs."""
+
+    def __init__(self, parent: Stored, index: int) -> None:
+        super().__init__(parent.data.flatten()[index])
+        self.files = parent.files
+        self._parent = parent
+        self._index = index
+
+    def held_rows(self) -> int:
+        return self._parent.held_rows()
+
+    def digest(self, file_digest: FileDigest) -> str:
+        return f"{self._parent.digest(file_digest)}.{self._index}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ChildColumn, (self._parent, self._index)
 
 
 def _portable_span(stored: Stored, rows: range) -> tuple[Stored, range]:

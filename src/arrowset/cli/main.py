@@ -1,0 +1,25 @@
+"""The entry point. It turns the errors that users can mend into one line and a non-zero exit."""
+
+import sys
+
+import click
+
+from arrowset.cli.cache import cache
+from arrowset.cli.prepare import prepare
+from arrowset.cli.show import harmless, show
+from arrowset.cli.verify import verify
+from arrowset.errors import ArrowsetError
+
+
+@click.group(commands=[prepare, show, cache, verify], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="arrowset")
+def arrowset() -> None:
+    """From raw files to training batches."""
+
+
+def main() -> None:
+    """Run the command line."""
+    try:
+        arrowset()
+    except (ArrowsetError, OSError) as error:
+        sys.exit(f"Error: {harmless(' '.join(str(error).splitlines()))}")

@@ -1,0 +1,150 @@
+"""Calling a user's function on the rows of a batch, as `map` and `filter` both do."""
+
+import inspect
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import repeat
+from typing import Any, NamedTuple, Self
+
+from arrowset.formats.codec import codec_for
+from arrowset.formats.spec import PLAIN, Format
+from arrowset.ops.lazy import Cells, LazyRow
+from arrowset.run.runner import current_rank
+from arrowset.table.view import View
+
+_MOST_ROWS = 1000
+_CONCURRENT_BATCHES = 64
+
+
+def as_names(names: str | Iterable[str] | None) -> tuple[str, ...]:
+    """An argument that names no column, one, or several."""
+    return () if names is None else (names,) if isinstance(names, str) else tuple(names)
+
+
+class Outcome(NamedTuple):
+    """What a function returned for each row of one batch, or once for all of it, and what it was given."""
+
+    start: int
+    cells: Cells
+    arguments: Sequence[LazyRow]  # Empty if the function was given anything else.
+    results: list[Any]
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function, and how it is called. A `batch_size` of None is the whole dataset."""
+
+    function: Any
+    format: Format = PLAIN
+    batched: bool = False
+    batch_size: int | None = _MOST_ROWS
+    input_columns: tuple[str, ...] = ()
+    with_indices: bool = False
+    with_rank: bool = False
+    fn_kwargs: Mapping[str, Any] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        function: Any,
+        format: Format,
+        batched: bool,
+        batch_size: int | None,
+        input_columns: str | Sequence[str] | None,
+        with_indices: bool,
+        with_rank: bool,
+        fn_kwargs: Mapping[str, Any] | None,
+    ) -> Self:
+        """The call that the arguments of `map` or `filter` describe. By row, `batch_size` only caps the rows held."""
+        if format.columns is not None:  # The function sees every column, and only the format's are formatted.
+            format = replace(format, output_all_columns=True) if format.type else PLAIN
+        size = batch_size if batch_size and batch_size > 0 else None
+        return cls(function, format, batched, size, as_names(input_columns), with_indices, with_rank, fn_kwargs)
+
+    @property
+    def rowwise(self) -> bool:
+        return not self.batched and not self.is_async
+
+    @property
+    def is_async(self) -> bool:
+        function = self.function
+        while isinstance(function, partial):
+            function = function.func
+        return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+    def reads(self, source: View) -> Sequence[str]:
+        """The columns that the function can see."""
+        if self.input_columns and self.format.type != "custom":
+            return source.project(list(dict.fromkeys(self.input_columns))).names
+        return source.names
+
+    def batch_rows(self, source: View) -> int:
+        """The rows to take at a time."""
+        if self.batched:
+            return (self.batch_size or source.num_rows or 1) * (_CONCURRENT_BATCHES if self.is_async else 1)
+        return min(self.batch_size or _MOST_ROWS, source.rows_in())
+
+    def __call__(self, batch: View, start: int) -> list[Outcome]:
+        """Call the function. There is one outcome, unless `batch` holds several batches of a batched function."""
+        size = self.batch_size if self.batched and self.batch_size else max(batch.num_rows, 1)
+        parts = (
+            [batch] if batch.num_rows <= size else [batch.slice(at, at + size) for at in range(0, batch.num_rows, size)]
+        )
+        outcomes = [self._call(part, start + number * size) for number, part in enumerate(parts)]
+        if self.is_async and batch.num_rows:
+            from arrowset.ops.awaiting import await_all
+
+            calls = [self._awaited(each, at) for each in outcomes for at in range(len(each.results))]
+            await_all(calls)
+        return outcomes
+
+    def _call(self, batch: View, start: int) -> Outcome:
+        cells = Cells(batch, codec_for(batch.schema, self.format), self.batched)
+        count = min(batch.num_rows, 1) if self.batched else batch.num_rows
+        lazy = cells.codec.by_column and not self.input_columns
+        arguments = [LazyRow(cells, index) for index in range(count)] if lazy else []
+        streams: list[Iterable[Any]] = [arguments] if lazy or not count else self._eager_arguments(cells)
+        if self.with_indices:
+            indices = range(start, start + batch.num_rows)
+            streams.append([list(indices)] if self.batched else indices)
+        if self.with_rank:
+            streams.append(repeat(current_rank()))
+        function = partial(self.function, **self.fn_kwargs) if self.fn_kwargs else self.function
+        outcome = Outcome(start, cells, arguments, [])
+        add = outcome.results.append
+        try:  # Not the built-in map, which would take a StopIteration from the function for the end of the rows.
+            if len(streams) == 1:
+                for argument in streams[0]:
+                    add(function(argument))
+            else:
+                for several in zip(*streams, strict=False):
+                    add(function(*several))
+        except Exception as error:
+            self._name_rows(error, outcome, len(outcome.results))
+            raise
+        return outcome
+
+    def _eager_arguments(self, cells: Cells) -> list[Iterable[Any]]:
+        if cells.codec.by_column:
+            return [cells[name] for name in self.input_columns]
+        table = cells.batch.table()
+        inputs = [cells.codec.batch(table)] if self.batched else cells.codec.rows(table)
+        return [[each[name] for each in inputs] for name in self.input_columns] or [inputs]
+
+    async def _awaited(self, outcome: Outcome, index: int) -> None:
+        try:
+            outcome.results[index] = await outcome.results[index]
+        except Exception as error:
+            self._name_rows(error, outcome, index)
+            raise
+
+    def place(self, outcome: Outcome, index: int = 0) -> str:
+        """The row or rows of one call, for a message."""
+        if self.batched:
+            return f"rows {outcome.start} to {outcome.start + outcome.cells.batch.num_rows - 1}"
+        return f"row {outcome.start + index}"
+
+    def _name_rows(self, error: Exception, outcome: Outcome, index: int) -> None:
+        name = getattr(self.function, "__name__", type(self.function).__name__)
+        error.add_note(f"This happened in {name}, at {self.place(outcome, index)} of the dataset.")

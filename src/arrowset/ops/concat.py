@@ -1,0 +1,96 @@
+"""Datasets end to end, whose columns and types may first have to be lined up."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from arrowset.errors import CastError
+from arrowset.run.change import Change
+from arrowset.run.runner import RunOptions, run_op
+from arrowset.schema.base import FeatureType
+from arrowset.schema.containers import AnyList
+from arrowset.schema.encode import encode_rows
+from arrowset.schema.fields import feature_of
+from arrowset.schema.scalars import Json, Value
+from arrowset.schema.widen import common_schema, conform
+from arrowset.table.concat import concat_rows
+from arrowset.table.view import View
+
+
+def concatenated(views: Sequence[View]) -> View:
+    """The rows of all `views`. A column that one lacks is null there, and types must agree where they are not null."""
+    views = [view for view in views if view.num_rows] or views[:1]
+    known: dict[str, FeatureType] = {}
+    for position, view in enumerate(views):
+        if position and view.schema.equals(views[0].schema, check_metadata=True):
+            continue
+        for field in view.schema:
+            feature = feature_of(field)
+            if not _agree(earlier := known.setdefault(field.name, feature), feature):
+                raise CastError(
+                    f"Column {field.name!r} is {feature} in one dataset and {earlier} in another. "
+                    "Give them one type with cast_column."
+                )
+            known[field.name] = feature if earlier == _NULL else earlier
+    return _widened(views)
+
+
+def appended(view: View, row: Mapping[str, Any]) -> View:
+    """`view` and one more row. A column widens if the row needs that."""
+    return _widened(
+        [view, View.from_table(encode_rows([row], hints=view.schema, first_row=view.num_rows, narrow=False))]
+    )
+
+
+_NULL = Value("null")
+
+
+def _agree(left: FeatureType, right: FeatureType) -> bool:
+    if left == right or _NULL in (left, right):
+        return True
+    if isinstance(left, dict | Json) and isinstance(right, dict | Json):
+        shared = left.keys() & right.keys() if isinstance(left, dict) and isinstance(right, dict) else ()
+        return all(_agree(left[name], right[name]) for name in shared)
+    return isinstance(left, AnyList) and type(left) is type(right) and _agree(left.feature, right.feature)
+
+
+def _widened(views: Sequence[View]) -> View:
+    if all(view.schema.equals(views[0].schema, check_metadata=True) for view in views):
+        return concat_rows(views)
+    schema = common_schema([_stored(view) for view in views])
+    return concat_rows([_conformed(view, schema) for view in views])
+
+
+def _stored(view: View) -> pa.Table:
+    """A table with the types of `view` and the values that decide how they widen, made without gathering."""
+    if all(len(view.locate(name)[0]) == len(view.locate(view.names[0])[0]) for name in view.names):
+        return pa.Table.from_arrays([view.locate(name)[0].data for name in view.names], schema=view.schema)
+    return view.table()
+
+
+def _conformed(view: View, schema: pa.Schema) -> View:
+    op = Conform(schema)
+    if all(field.name in view for field in schema) and not op.reads(view):
+        return view.project(schema.names)
+    return run_op(op, view, RunOptions(desc="Align"))
+
+
+@dataclass(frozen=True)
+class Conform:
+    """Widens columns to `schema`, and adds those that are missing."""
+
+    schema: pa.Schema
+    threads = True
+
+    def reads(self, source: View) -> Sequence[str]:
+        return [old.name for old in source.schema if not old.equals(self.schema.field(old.name), check_metadata=True)]
+
+    def batch_rows(self, source: View) -> int:
+        return source.project(self.reads(source)).rows_in()
+
+    def __call__(self, batch: View, start: int) -> Change:
+        differing = self.reads(batch)
+        written = pa.schema([field for field in self.schema if field.name in differing or field.name not in batch])
+        return Change(conform(batch.project(differing).table(), written), tuple(self.schema.names), batch.num_rows)

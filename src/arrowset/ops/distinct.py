@@ -1,0 +1,83 @@
+"""`unique` and `drop_duplicates`.
+
+Duplicates are found by sorting a hash of each row, which works beyond memory as `sort` does. The hash only brings
+candidates together: a row is dropped when its values equal those of an earlier row.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from xxhash import xxh3_64_intdigest
+
+from arrowset.ops.sort import sorted_rows
+from arrowset.run.change import Change
+from arrowset.run.runner import RunOptions, run_op
+from arrowset.table.buffers import STRINGS, numbers
+from arrowset.table.gather import chain, join, wrap
+from arrowset.table.pylist import to_list
+from arrowset.table.selection import IndexArray, as_array
+from arrowset.table.view import View
+
+_HASH = "hash"
+_MOST_ROWS = 1 << 16
+
+
+def unique(view: View, column: str) -> pa.Array:
+    """The distinct values of a column, in the order in which they first appear."""
+    values = view.project([column])
+    if pa.types.is_nested(values.schema.field(0).type):
+        return join([values.column(column, first_rows(values, RunOptions(desc="Unique")))])
+    found = [values.column(column, range(0))]
+    for table in values.batches():
+        found.append(table.column(0).unique())
+        if sum(map(len, found[1:])) > len(found[0]):  # Merged ever more rarely, so the time stays linear.
+            found = [chain(found).unique()]
+    return found[0] if len(found) == 1 else chain(found).unique()
+
+
+def first_rows(view: View, options: RunOptions) -> IndexArray:
+    """The rows of `view` that equal no earlier one."""
+    hashes = run_op(RowHashes(), view, options)
+    order = sorted_rows(hashes, [_HASH], False, "at_end", options)
+    keep = np.ones(view.num_rows, np.bool_)
+    step = min(view.rows_in(), _MOST_ROWS)
+    current, seen = None, set[Any]()
+    for start in range(0, view.num_rows, step):
+        rows = as_array(order.resolve(range(start, min(start + step, view.num_rows))))
+        codes = numbers(join([hashes.column(_HASH, rows)]))
+        as_next = np.append(codes[1:] == codes[:-1], True)  # The rows at either end may match across the cut.
+        suspect = as_next | np.roll(as_next, 1)
+        rows = rows[suspect]
+        for row, code, key in zip(rows.tolist(), codes[suspect].tolist(), _keys(view.table(rows)), strict=True):
+            if code != current:
+                current, seen = code, set()
+            if key in seen:
+                keep[row] = False
+            seen.add(key)
+    return keep.nonzero()[0]
+
+
+def _keys(table: pa.Table) -> list[bytes]:
+    """For each row, bytes that are equal only for equal rows. Nulls equal each other, and so do NaNs."""
+    if table.num_columns == 1 and table.column(0).type.id in STRINGS:
+        texts = to_list(table.column(0).cast(pa.large_binary()))
+        return [b"\xff" if text is None else text for text in texts]  # No UTF-8 text has this byte.
+    return [repr(row).encode() for row in zip(*map(to_list, table.columns), strict=True)]
+
+
+@dataclass(frozen=True)
+class RowHashes:
+    threads = False
+
+    def reads(self, source: View) -> Sequence[str]:
+        return source.names
+
+    def batch_rows(self, source: View) -> int:
+        return min(source.rows_in(), _MOST_ROWS)
+
+    def __call__(self, batch: View, start: int) -> Change:
+        codes = np.fromiter(map(xxh3_64_intdigest, _keys(batch.table())), np.uint64, batch.num_rows)
+        return Change(pa.Table.from_arrays([wrap(codes)], [_HASH]), (_HASH,), batch.num_rows)

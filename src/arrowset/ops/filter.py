@@ -1,0 +1,73 @@
+"""`filter` with a function. It writes only the numbers of the rows that stay."""
+
+from collections.abc import Sequence, Sized
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from arrowset.errors import ArgumentError, ArgumentTypeError
+from arrowset.ops.call import Call, Outcome
+from arrowset.run.change import NO_COLUMNS, Change
+from arrowset.schema.numbers import as_ndarray
+from arrowset.table.buffers import booleans
+from arrowset.table.gather import Values, join
+from arrowset.table.view import View
+
+
+@dataclass(frozen=True)
+class Filter:
+    call: Call
+    threads = False
+
+    @property
+    def rowwise(self) -> bool:
+        return self.call.rowwise
+
+    def reads(self, source: View) -> Sequence[str]:
+        return self.call.reads(source)
+
+    def batch_rows(self, source: View) -> int:
+        return self.call.batch_rows(source)
+
+    def __call__(self, batch: View, start: int) -> Change:
+        masks = [self._mask(outcome) for outcome in self.call(batch, start)]
+        return keeping(batch, masks[0] if len(masks) == 1 else np.concatenate(masks))
+
+    def _mask(self, outcome: Outcome) -> NDArray[np.bool_]:
+        if not self.call.batched or not outcome.results:
+            return _truths(outcome.results)
+        flags, count = outcome.results[0], outcome.cells.batch.num_rows
+        if not hasattr(flags, "__iter__") or isinstance(flags, str | dict) or getattr(flags, "ndim", 1) == 0:
+            raise ArgumentTypeError(
+                f"For {self.call.place(outcome)}, the function returned a {type(flags).__name__}. "
+                "With batched=True it must return one flag for each row."
+            )
+        mask = _truths(flags if isinstance(flags, Sized) else list(flags))
+        if len(mask) != count:
+            raise ArgumentError(
+                f"For {self.call.place(outcome)}, the function returned {len(mask)} flags. It must return {count}."
+            )
+        return mask
+
+
+def _truths(flags: Any) -> NDArray[np.bool_]:
+    if isinstance(flags, pa.Array | pa.ChunkedArray):
+        return mask_of(flags.cast(pa.bool_()))
+    if hasattr(flags, "__array__") and (array := as_ndarray(flags)).dtype.kind in "biu" and array.size == len(array):
+        return array.astype(np.bool_).ravel()
+    return np.fromiter(flags, np.bool_, len(flags))
+
+
+def mask_of(flags: Values) -> NDArray[np.bool_]:
+    """Arrow booleans as a NumPy mask. Null is false."""
+    flags = join([flags.fill_null(False) if flags.null_count else flags])
+    return booleans(flags)[0 : len(flags)]
+
+
+def keeping(batch: View, mask: NDArray[np.bool_]) -> Change:
+    """The change that keeps the rows of `batch` where `mask` is true."""
+    rows = mask.nonzero()[0]
+    return Change(NO_COLUMNS, tuple(batch.names), len(rows), rows)

@@ -1,0 +1,108 @@
+"""`map` with a function. It writes only the columns that the function changes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from arrowset.errors import ArgumentTypeError, CastError, listed
+from arrowset.formats.frames import FRAMES
+from arrowset.ops.call import Call, Outcome
+from arrowset.ops.cast import declare
+from arrowset.ops.lazy import DELETED
+from arrowset.ops.updates import updated_columns
+from arrowset.run.change import NO_COLUMNS, Change
+from arrowset.schema.encode import encode_columns
+from arrowset.schema.widen import common_schema, conform
+from arrowset.table.view import View
+
+
+@dataclass(frozen=True)
+class Map:
+    """`features` is the schema that the output must have, if one was declared."""
+
+    call: Call
+    remove_columns: tuple[str, ...] = ()
+    features: pa.Schema | None = None
+    try_original_type: bool = True
+    threads = False
+
+    @property
+    def rowwise(self) -> bool:
+        return self.call.rowwise
+
+    def reads(self, source: View) -> Sequence[str]:
+        source.project(self.remove_columns)
+        self.call.reads(source)
+        return source.names  # Even a column that the function cannot see may be cast, or merged with its output.
+
+    def batch_rows(self, source: View) -> int:
+        return self.call.batch_rows(source)
+
+    def __call__(self, batch: View, start: int) -> Change:
+        if not batch.num_rows:
+            return Change(NO_COLUMNS, tuple(name for name in batch.names if name not in self.remove_columns), 0)
+        outcomes = self.call(batch, start)
+        if len(outcomes) == 1:
+            return self._change(outcomes[0])
+        return _replacing([self._change(each).apply(each.cells.batch).table() for each in outcomes])
+
+    def _change(self, outcome: Outcome) -> Change:
+        batch = outcome.cells.batch
+        kinds = set(map(type, outcome.results)) - {type(None)}
+        if not kinds:
+            return Change(NO_COLUMNS, tuple(batch.names), batch.num_rows)
+        if all(issubclass(kind, Mapping) for kind in kinds) and self.call.format.type not in FRAMES:
+            change = self._updating(outcome)
+        else:
+            change = _replacing([self._whole(outcome, index) for index in range(len(outcome.results))])
+        return change if self.features is None else declare(change, batch, self.features, outcome.start)
+
+    def _updating(self, outcome: Outcome) -> Change:
+        batch = outcome.cells.batch
+        columns = updated_columns(outcome, self.remove_columns, self.try_original_type)
+        written = {name: values for name, values in columns.items() if values is not None and values is not DELETED}
+        if self.call.batched:
+            written = {name: values[0] for name, values in written.items()}
+        new = self._encode(written, outcome) if written else NO_COLUMNS
+        stay = [name for name in batch.names if name in columns or name not in self.remove_columns]
+        names = tuple(name for name in dict.fromkeys([*stay, *columns]) if columns.get(name) is not DELETED)
+        change = Change(new, names, new.num_rows if written else batch.num_rows if names else 0)
+        if change.num_rows != batch.num_rows and change.kept:
+            raise CastError(
+                f"For {self.call.place(outcome)}, the function returned {change.num_rows} rows, but the columns "
+                f"{listed(change.kept)} still have {batch.num_rows}. Return them too, or list them in remove_columns."
+            )
+        return change
+
+    def _whole(self, outcome: Outcome, index: int) -> pa.Table:
+        """The rows of one call that returned a table, or was given one. They replace all the columns."""
+        result, batch = outcome.results[index], outcome.cells.batch
+        if result is None:
+            return batch.table(range(index, index + 1))
+        if isinstance(result, Mapping) and not self.call.batched:
+            result = {name: [value] for name, value in result.items()}
+        if not isinstance(result, Mapping) and not hasattr(result, "columns"):
+            raise ArgumentTypeError(
+                f"For {self.call.place(outcome, index)}, the function returned a {type(result).__name__}. "
+                "Return a dict of columns, a table, or None to change nothing."
+            )
+        return self._encode(result, outcome, index)
+
+    def _encode(self, columns: Any, outcome: Outcome, index: int = 0) -> pa.Table:
+        declared = self.features
+        if declared is not None and isinstance(columns, Mapping):
+            declared = pa.schema([field for field in declared if field.name in columns])
+        batch = outcome.cells.batch
+        hints = None
+        if self.try_original_type:
+            old = [name for name in columns if name in batch] if isinstance(columns, Mapping) else batch.names
+            hints = pa.schema([batch.schema.field(name) for name in old])
+        return encode_columns(columns, declared=declared, hints=hints, first_row=outcome.start + index)
+
+
+def _replacing(tables: Sequence[pa.Table]) -> Change:
+    schema = common_schema(tables)
+    table = pa.concat_tables([conform(table, schema) for table in tables])
+    return Change(table, tuple(schema.names), table.num_rows)

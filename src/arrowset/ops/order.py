@@ -1,0 +1,129 @@
+"""The stable order of a table in memory.
+
+Arrow's sort compares rows one pair at a time. NumPy sorts plain integers many times faster, so each row is first given
+one 64-bit number: the leading bits of its first key, then its row number. Only the rows whose leading bits tie go on
+to Arrow.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from arrowset.config import cpu_count
+from arrowset.table.buffers import BINARIES, BOOL, NUMBERS, STRINGS, booleans, numbers, offsets
+from arrowset.table.gather import join, wrap
+from arrowset.table.selection import IndexArray
+
+_LEAST_ROWS = 2000
+_LEAST_ROWS_A_THREAD = 20_000
+_WORD = 8
+
+Codes = NDArray[np.uint64]
+
+
+class SortKey(NamedTuple):
+    column: str
+    descending: bool
+
+
+def stable_order(table: pa.Table, keys: Sequence[SortKey], nulls_first: bool) -> IndexArray:
+    """The rows of `table` in sorted order. Equal rows keep their order, in either direction."""
+    first = join([table.column(keys[0].column)])
+    coded = _codes(first) if table.num_rows >= _LEAST_ROWS and isinstance(first, pa.Array) else None
+    if coded is None:
+        return _arrow_order(table, keys, nulls_first)
+    codes, exact = coded
+    if keys[0].descending:
+        np.invert(codes, out=codes)
+    codes -= codes.min()
+    row_bits = table.num_rows.bit_length()
+    if (excess := int(codes.max()).bit_length() + row_bits - 64) > 0:
+        codes >>= np.uint64(excess)
+    if (missing := _missing(first)) is not None:  # Tied with the rows at their end, and then placed by Arrow.
+        codes[missing] = 0 if nulls_first else codes.max()
+    codes <<= np.uint64(row_bits)
+    codes |= np.arange(len(codes), dtype=np.uint64)
+    codes.sort()
+    order = (codes & np.uint64((1 << row_bits) - 1)).view(np.int64)
+    if not exact or excess > 0 or missing is not None or len(keys) > 1:
+        _settle_ties(order, codes >> np.uint64(row_bits), table, keys, nulls_first)
+    return order
+
+
+def _settle_ties(order: IndexArray, codes: Codes, table: pa.Table, keys: Sequence[SortKey], nulls_first: bool) -> None:
+    as_next = np.append(codes[1:] == codes[:-1], False)
+    tied = np.flatnonzero(as_next | np.roll(as_next, 1))
+    if not len(tied):
+        return
+    threads = max(min(cpu_count(), len(tied) // _LEAST_ROWS_A_THREAD), 1)
+    tied_codes = codes[tied]
+    cuts = tied_codes.searchsorted(tied_codes[np.arange(threads) * len(tied) // threads])
+
+    def settle(places: IndexArray) -> None:
+        rows = order[places]
+        order[places] = rows[_arrow_order(table.take(wrap(rows)), keys, nulls_first)]
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(settle, [tied[start:stop] for start, stop in pairwise([*cuts, len(tied)])]))
+
+
+def _arrow_order(table: pa.Table, keys: Sequence[SortKey], nulls_first: bool) -> IndexArray:
+    import pyarrow.compute as pc
+
+    nulls = "at_start" if nulls_first else "at_end"
+    # By position, since Arrow reads a name with a leading dot as a path.
+    sort_keys = [
+        (pc.field(table.schema.get_field_index(column)), "descending" if descending else "ascending", nulls)
+        for column, descending in keys
+    ]
+    return numbers(pc.sort_indices(table, sort_keys=sort_keys)).view(np.int64)
+
+
+def _missing(array: pa.Array) -> NDArray[np.bool_] | None:
+    if not array.null_count and not pa.types.is_floating(array.type):
+        return None
+    mask = booleans(array.is_null(nan_is_null=True))[0 : len(array)]
+    return mask if mask.any() else None
+
+
+def _codes(array: pa.Array) -> tuple[Codes, bool] | None:
+    """Numbers that never order two values the wrong way round, and whether they tie only for equal values."""
+    if array.type.id in STRINGS + BINARIES:
+        return _leading_bytes(array), False
+    if array.type.id == BOOL:
+        return booleans(array)[0 : len(array)].astype(np.uint64), True
+    if pa.types.is_temporal(array.type) and array.type.bit_width <= 64:
+        array = array.view(pa.int64() if array.type.bit_width == 64 else pa.int32())
+    if array.type.id not in NUMBERS:
+        return None
+    values = numbers(array)
+    unsigned = np.dtype(f"u{values.itemsize}")
+    sign = unsigned.type(1 << (8 * values.itemsize - 1))
+    if values.dtype.kind == "f":
+        with np.errstate(invalid="ignore"):
+            bits = (values + 0).view(f"i{values.itemsize}")  # Adding zero turns -0.0 into 0.0, which it equals.
+        values = bits.view(unsigned) ^ ((bits >> (8 * values.itemsize - 1)).view(unsigned) | sign)
+    elif values.dtype.kind == "i":
+        values = values.view(unsigned) ^ sign
+    return values.astype(np.uint64), True
+
+
+def _leading_bytes(array: pa.Array) -> Codes:
+    """The first eight bytes of each string, after those that all of them share."""
+    bounds = np.asarray(offsets(array), np.int64)
+    data = np.zeros(bounds[-1] - bounds[0] + _WORD, np.uint8)
+    data[:-_WORD] = np.frombuffer(array.buffers()[2] or b"", np.uint8)[bounds[0] : bounds[-1]]
+    words = np.ndarray(len(data) - _WORD + 1, ">u8", data, strides=(1,))
+    masks = np.array([(1 << 64) - (1 << 8 * (_WORD - size)) for size in range(_WORD + 1)], np.uint64)
+    starts, lengths = bounds[:-1] - bounds[0], np.diff(bounds)
+    while True:
+        codes: Codes = words[starts].astype(np.uint64) & masks[np.minimum(lengths, _WORD)]
+        shared = min((64 - int(codes.min() ^ codes.max()).bit_length()) // 8, int(lengths.min()))
+        if not shared:
+            return codes
+        starts, lengths = starts + shared, lengths - shared

@@ -1,0 +1,73 @@
+"""From what a `map` function returned, assigned and changed in place, to the columns that must be written."""
+
+from collections import UserDict
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+from arrowset.ops.call import Outcome
+from arrowset.ops.lazy import DELETED, Cells, LazyRow, are_identical
+
+_NOTHING: Mapping[str, Any] = {}
+
+
+def updated_columns(outcome: Outcome, removed: Collection[str], reuse: bool) -> dict[str, Any]:
+    """The new values of each column that has any, one a call. A column that the function deleted is `DELETED`.
+
+    With `reuse`, a column that came back untouched is None: it stays, even if it is among the `removed`.
+    """
+    cells = outcome.cells
+    updates = _updates(outcome, removed)
+    columns: dict[str, Any] = {}
+    for name in dict.fromkeys(chain.from_iterable(updates)):
+        values = _values(name, updates, cells, removed)
+        if cells.deleted and any(value is DELETED for value in values):
+            gone = all(value is DELETED for value in values)
+            columns[name] = DELETED if gone else [None if value is DELETED else value for value in values]
+        elif reuse and name in cells and are_identical(values, cells[name]) and cells.is_intact(name):
+            columns[name] = None
+        else:
+            columns[name] = values
+    if outcome.arguments:
+        for name in cells:
+            if name not in columns and name not in removed and not cells.is_intact(name):
+                columns[name] = _values(name, updates, cells, removed)
+    return columns
+
+
+def _values(name: str, updates: Sequence[Mapping[str, Any]], cells: Cells, removed: Collection[str]) -> list[Any]:
+    try:
+        return [update[name] for update in updates]
+    except KeyError:
+        old = cells[name] if name in cells.batch and name not in removed else [None] * len(updates)
+        return [update.get(name, value) for update, value in zip(updates, old, strict=True)]
+
+
+def _updates(outcome: Outcome, removed: Collection[str]) -> Sequence[Mapping[str, Any]]:
+    """For each call, the values that replace or join those of its row."""
+    cells, results = outcome.cells, outcome.results
+    kinds = set(map(type, results))
+    if kinds == {dict} and not cells.assigned:
+        return results
+    if kinds == {LazyRow} and not removed and are_identical(results, outcome.arguments):
+        return [row.changes or _NOTHING for row in results] if cells.assigned else [_NOTHING] * len(results)
+    stored = {name: cells.convert(name) for name in {*cells, *removed}} if type(None) in kinds else {}
+    updates = []
+    for index, result in enumerate(results):
+        argument = outcome.arguments[index] if outcome.arguments else None
+        if result is None:  # The row stays as it is stored, whatever was done to it.
+            updates.append({name: values[index] for name, values in stored.items()})
+            continue
+        changes = argument.changes if argument is not None else None
+        assigned = {name: value for name, value in changes.items() if name not in removed} if changes else {}
+        updates.append(assigned if result is argument else assigned | _returned(result, cells, index, removed))
+    return updates
+
+
+def _returned(result: Any, cells: Cells, index: int, removed: Collection[str]) -> dict[str, Any]:
+    if type(result) is LazyRow and result.cells is cells and result.index == index:
+        # A lazy copy of the argument. As in `datasets`, it holds on to a removed column only if that was read.
+        return {name: cells[name][index] for name in removed if name in cells} | (result.changes or {})
+    if hasattr(result, "arrow_columns"):
+        return dict(result.arrow_columns())
+    return dict(result.data if isinstance(result, UserDict) else result)
