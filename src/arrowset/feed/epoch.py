@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from arrowset.errors import ArgumentError
+from arrowset.errors import ArgumentError, whole_number
 from arrowset.feed import order
 from arrowset.feed.lengths import length_reader
 from arrowset.table.selection import Rows
 from arrowset.table.view import View
-from arrowset.tokenizer.plan import whole_number
 
 _LOAD_GROWTH = 4
 

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from arrowset.errors import whole_number
 from arrowset.feed import checkpoint
 from arrowset.feed.batches import Batches, BatchMaker
 from arrowset.feed.epoch import Epoch, Sampling
 from arrowset.feed.lengths import length_reader
 from arrowset.feed.pinning import pinner
 from arrowset.table.view import View
-from arrowset.tokenizer.plan import whole_number
 
 
 class Loader:

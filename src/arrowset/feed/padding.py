@@ -10,11 +10,10 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from arrowset.errors import ArgumentError, ArgumentTypeError, CastError, missing_column
+from arrowset.errors import ArgumentError, ArgumentTypeError, CastError, missing_column, whole_number
 from arrowset.schema.fields import feature_of
 from arrowset.table import buffers
 from arrowset.table.gather import chunks_of, join, take, wrap
-from arrowset.tokenizer.plan import whole_number
 
 # The target that the losses of torch and transformers leave out. Zero would be learned as a real label.
 _DEFAULTS = {"labels": -100}

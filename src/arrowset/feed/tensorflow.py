@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from arrowset.errors import ArgumentError, CastError, listed, missing_column
+from arrowset.errors import ArgumentError, CastError, listed, missing_column, whole_number
 from arrowset.extras import require
 from arrowset.feed.batches import BatchMaker
 from arrowset.feed.epoch import Epoch, Sampling
@@ -23,7 +23,6 @@ from arrowset.formats.codec import codec_for
 from arrowset.formats.spec import Format
 from arrowset.table.buffers import Array
 from arrowset.table.view import View
-from arrowset.tokenizer.plan import whole_number
 
 # The collators of transformers take the first two, and return them as the third.
 _LABEL_NAMES = ("label", "label_ids", "labels")

@@ -13,11 +13,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from arrowset.errors import ArgumentError, listed, missing_column
+from arrowset.errors import ArgumentError, listed, missing_column, whole_number
 from arrowset.schema.widen import common_schema, conform
 from arrowset.table import buffers
 from arrowset.table.view import View
-from arrowset.tokenizer.plan import whole_number
 from arrowset.tokenizer.ragged import Ragged
 from arrowset.tokenizer.runs import Ints, bounds_of, positions, row_lengths, take_runs
 

@@ -1,9 +1,8 @@
 """From the options of a call, with all the shorthands of transformers, to a plan that leaves nothing open."""
 
-from numbers import Integral
 from typing import Any, NamedTuple
 
-from arrowset.errors import ArgumentError, TokenizerError, listed
+from arrowset.errors import ArgumentError, TokenizerError, listed, whole_number
 from arrowset.tokenizer.settings import Settings
 
 SAMPLES = "overflow_to_sample_mapping"
@@ -129,10 +128,3 @@ def _is_left(name: str, side: str) -> bool:
     if side not in ("left", "right"):
         raise ArgumentError(f"{name}={side!r} is not valid. The choices are: 'left', 'right'.")
     return side == "left"
-
-
-def whole_number(name: str, value: object, least: int) -> int:
-    """The argument `name` as an int, which must be `least` or more."""
-    if not isinstance(value, Integral) or int(value) < least:
-        raise ArgumentError(f"{name} must be a whole number, {least} or more, but it is {value!r}.")
-    return int(value)

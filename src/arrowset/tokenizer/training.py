@@ -6,9 +6,8 @@ from typing import Any
 
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
-from arrowset.errors import ArgumentError, DataFilesNotFoundError, TokenizerError, listed, missing_column
+from arrowset.errors import ArgumentError, DataFilesNotFoundError, TokenizerError, listed, missing_column, whole_number
 from arrowset.tokenizer.pipeline import Pipeline
-from arrowset.tokenizer.plan import whole_number
 
 _BATCH_ROWS = 1000
 _ROLES = {
