@@ -151,7 +151,8 @@ def test_every_process_agrees(tmp_path):
 
         STOP = frozenset("the of and a to in".split())
         PAIRS = {Pair("a"), Pair("b"), Pair("c")}
-        PATTERN, TABLE, LOCK, LOGGER = re.compile("a+"), np.arange(6).reshape(2, 3).T, threading.Lock(), logging.getLogger("a")
+        PATTERN, TABLE = re.compile("a+"), np.arange(6).reshape(2, 3).T
+        LOCK, LOGGER = threading.Lock(), logging.getLogger("a")
 
         def f(word):
             import click

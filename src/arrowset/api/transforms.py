@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Self
 
 from arrowset.api.base import DatasetBase
+from arrowset.cache.store import remove_derived
 from arrowset.io.locations import PathLike
 from arrowset.ops.call import Call, as_names
 from arrowset.ops.cast import Cast
@@ -144,4 +145,4 @@ class TransformMethods(DatasetBase):
 
     def cleanup_cache_files(self) -> int:
         """Remove the cached results of transforms of these files that no process has open. Returns their number."""
-        return 0
+        return remove_derived(file.path for file in self._view.files)

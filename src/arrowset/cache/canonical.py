@@ -9,6 +9,7 @@ import enum
 import gc
 import io
 import logging
+import os
 import pickle
 import sys
 import threading
@@ -52,7 +53,7 @@ _TOKENIZER_SCRATCH = frozenset({"_tokenizer", "cache", "deprecation_warnings", "
 
 def parts_of(value: Any) -> Parts:
     """What to hash in place of `value`. Raises if it cannot be taken apart."""
-    kind = type(value)
+    kind: type = type(value)
     if hasattr(kind, "__fingerprint__"):
         return kind, value.__fingerprint__()
     return (_foreign_rule(kind) or _parts)(value)
@@ -174,6 +175,7 @@ _SIMPLE_RULES: dict[type, Callable[[Any], Parts]] = {
     staticmethod: lambda method: ("staticmethod", method.__func__),
     property: lambda member: (member.fget, member.fset, member.fdel),
     pickle.PickleBuffer: lambda buffer: (buffer.raw(),),
+    os._Environ: lambda _: ("environment",),  # The variables that are read are noted in the run.
     logging.Logger: lambda logger: ("logger", logger.name),
     ContextVar: lambda variable: (variable.name, variable.get(None)),
     threading.local: lambda local: (type(local),),

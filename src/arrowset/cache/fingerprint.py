@@ -151,9 +151,11 @@ def _is_data_path(value: object) -> bool:
 
 def _describe(trail: list[Any], error: Exception) -> str:
     """Name the last object of `trail` by the variables and attributes that lead to it."""
-    steps = []
+    steps: list[str] = []
     for parent, child in pairwise(trail):
-        if type(parent) is dict:
+        if type(parent).__module__.startswith("arrowset."):
+            steps.clear()
+        elif type(parent) is dict:
             steps += [key for key, value in parent.items() if value is child and isinstance(key, str)][:1]
     kind = type(trail[-1])
     place = f" in {' -> '.join(steps[-6:])}" if steps else ""

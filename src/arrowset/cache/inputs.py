@@ -4,12 +4,14 @@ They are noted during the run and stored with its result, which is reused only w
 a key such as "file:/a/b" or "env:HOME" with a hash of its value. None marks a file that the run wrote itself.
 """
 
+import hashlib
 import os
 import stat
 import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, wraps
+from pathlib import PurePath
 from types import FrameType
 from typing import Any, Self, TypeAlias
 
@@ -24,10 +26,17 @@ Inputs: TypeAlias = dict[str, str | None]
 _ABSENT = "absent"
 _MENTION_EVENT = "arrowset.mention"
 _ENVIRONMENT_EVENT = "arrowset.environment"
-_EVENTS = frozenset(
-    {"open", "os.listdir", "os.scandir", "sqlite3.connect", READ_EVENT, _MENTION_EVENT, _ENVIRONMENT_EVENT}
-)
-_SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/", "/run/", "/etc/")
+_KINDS = {
+    "open": "file",
+    "os.listdir": "folder",
+    "os.scandir": "folder",
+    "sqlite3.connect": "mention",
+    "tempfile.mkdtemp": "scratch",
+    READ_EVENT: "file",
+    _MENTION_EVENT: "mention",
+    _ENVIRONMENT_EVENT: "env",
+}
+_SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/null")
 # What these read is code or a cache of it, and no input.
 _MACHINERY = frozenset({"importlib", "_frozen_importlib", "_frozen_importlib_external", "linecache", "tempfile"})
 
@@ -68,7 +77,7 @@ def _file_value(path: str) -> str:
             # A pipe gives other bytes each time, and hashing it would use them up.
             return "folder" if stat.S_ISDIR(found.st_mode) else os.urandom(8).hex()
         suffix = f" {signature(found)}" if is_settled(found) else ""
-        return file_digest(path) + suffix
+        return _concealed(file_digest(path)) + suffix
     except (OSError, ValueError):
         return _ABSENT
 
@@ -81,10 +90,12 @@ def _folder_value(path: str) -> str:
 
 
 def _variable_value(name: str) -> str:
-    import hashlib  # The value may be a secret, which only a cryptographic hash hides.
+    return _concealed(f"{name}={os.environ[name]}") if name in os.environ else _ABSENT
 
-    value = os.environ.get(name)
-    return _ABSENT if value is None else hashlib.sha256(os.fsencode(f"{name}={value}")).hexdigest()
+
+def _concealed(text: str) -> str:
+    """A variable or a small file may hold a secret, which only a cryptographic hash hides."""
+    return hashlib.blake2b(os.fsencode(text), digest_size=16).hexdigest()
 
 
 _READERS: dict[str, tuple[str, Callable[[str], str]]] = {
@@ -102,6 +113,7 @@ class Watch:
         self._ignored = (*_SYSTEM_FOLDERS, os.path.join(root, RESULTS), os.path.join(root, DIGESTS))
         self._seen: set[str] = set()
         self._written: set[str] = set()
+        self._scratch: set[str] = set()
         self._fresh: Inputs = {}
         self._mentioned: dict[str, str] = {}
         for path in paths:
@@ -127,22 +139,26 @@ class Watch:
         return fresh
 
     def _note(self, kind: str, name: str) -> None:
-        if kind != "env" and (name.startswith(self._ignored) or is_library_path(name)):
+        """A mention is an input unless it changes in the run. What lies in a scratch folder is the run's own."""
+        if kind != "env" and (name.startswith(self._ignored) or is_library_path(name) or self._is_scratch(name)):
             return
         key = f"file:{name}" if kind in ("written", "mention") else f"{kind}:{name}"
-        if kind == "written":
+        if kind == "scratch":
+            self._scratch.add(name)
+        elif kind == "written":
             self._mentioned.pop(name, None)
-            if key in self._seen and key not in self._written:
+            if key in self._seen:
                 self._fresh[key] = None
             self._written.add(key)
-        elif key not in self._seen and key not in self._written:
-            if kind == "mention":  # Perhaps an output, which shows when it changes.
-                if not os.path.isfile(name):
-                    return
+        elif key not in self._seen and key not in self._written and (kind != "mention" or os.path.isfile(name)):
+            if kind == "mention":
                 self._mentioned[name] = signature(os.stat(name))
             self._seen.add(key)
             with hashing_for(self._root):
                 self._fresh[key] = _READERS[key.partition(":")[0]][1](name)
+
+    def _is_scratch(self, path: str) -> bool:
+        return bool(self._scratch) and not self._scratch.isdisjoint((path, *map(str, PurePath(path).parents)))
 
 
 def _unwatched(function: Callable[..., None], *arguments: Any) -> None:
@@ -155,7 +171,7 @@ def _unwatched(function: Callable[..., None], *arguments: Any) -> None:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if _watches and event in _EVENTS:
+    if _watches and event in _KINDS:
         _unwatched(_dispatch, event, arguments)
 
 
@@ -163,26 +179,19 @@ def _dispatch(event: str, arguments: tuple[Any, ...]) -> None:
     target = "." if arguments[0] is None else arguments[0]
     if not isinstance(target, str | bytes | os.PathLike):
         return  # A descriptor.
-    kind, name = _kind_of(event, arguments), os.fsdecode(target)
+    kind, name = _KINDS[event], os.fsdecode(target)
+    if event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+        kind = "written"
+    elif event == "open" and arguments[2] & os.O_RDWR:
+        kind = "mention"
     if kind != "env":
         name = os.path.abspath(name)
-        if kind != "written" and _is_machinery(sys._getframe()):
-            if not name.endswith((".py", ".pyc")) or not _is_importing(sys._getframe()):
-                return
-            name = _source_of(name)  # A module of the user's, imported by a computed name.
+    if kind in ("file", "folder") and (machinery := _MACHINERY.intersection(_callers(sys._getframe()))):
+        if "linecache" in machinery or not name.endswith((".py", ".pyc")):
+            return
+        name = _source_of(name)  # A module of the user's, imported by a computed name.
     for watch in tuple(_watches):
         watch._note(kind, name)
-
-
-def _kind_of(event: str, arguments: tuple[Any, ...]) -> str:
-    if event == "open":
-        flags = arguments[2]
-        if flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
-            return "written"
-        return "mention" if flags & os.O_RDWR else "file"
-    return {READ_EVENT: "file", _ENVIRONMENT_EVENT: "env", "os.listdir": "folder", "os.scandir": "folder"}.get(
-        event, "mention"
-    )
 
 
 def _callers(frame: FrameType | None) -> Iterable[str]:
@@ -190,14 +199,6 @@ def _callers(frame: FrameType | None) -> Iterable[str]:
     while frame is not None and not is_users(frame.f_globals):
         yield frame.f_globals["__name__"].partition(".")[0]
         frame = frame.f_back
-
-
-def _is_machinery(frame: FrameType) -> bool:
-    return not _MACHINERY.isdisjoint(_callers(frame))
-
-
-def _is_importing(frame: FrameType) -> bool:
-    return "linecache" not in _callers(frame)
 
 
 def _source_of(path: str) -> str:

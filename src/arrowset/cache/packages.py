@@ -7,6 +7,7 @@ from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import xxhash
@@ -29,18 +30,17 @@ def is_users(namespace: Mapping[str, Any]) -> bool:
     if not isinstance(name, str) or name == "__main__":
         return True
     top = name.partition(".")[0]
+    package = getattr(sys.modules.get(top), "__dict__", {}) if top != name else {}
+    if package.get("__file__") and not is_users(package):
+        return False
     location = namespace.get("__file__") or next(iter(namespace.get("__path__") or ()), None)
-    if not isinstance(location, str):
-        if top != name and top in sys.modules:
-            return is_users(vars(sys.modules[top]))
-        return top not in sys.stdlib_module_names
-    return _is_users_location(top, location)
+    return _is_users_location(top, location) if isinstance(location, str) else top not in sys.stdlib_module_names
 
 
 def is_users_module(name: object) -> bool:
     """Whether the loaded module called `name` is the user's own."""
     module = sys.modules.get(name) if isinstance(name, str) else None
-    return module is not None and is_users(vars(module))
+    return isinstance(module, ModuleType) and is_users(vars(module))
 
 
 def is_users_package(top: str) -> bool:

@@ -16,8 +16,8 @@ import xxhash
 
 def _global_generators() -> dict[str, Any]:
     found = {"random": random.random.__self__, "numpy": np.random.random.__self__}  # type: ignore[attr-defined]
-    if hasattr(torch := sys.modules.get("torch"), "default_generator"):
-        found["torch"] = torch.default_generator
+    if (generator := getattr(sys.modules.get("torch"), "default_generator", None)) is not None:
+        found["torch"] = generator
     return found
 
 

@@ -9,7 +9,7 @@ import atexit
 import os
 import shutil
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +17,7 @@ from typing import Any
 from arrowset.cache.contents import forget_stale
 from arrowset.cache.locks import LOCK_FILE, lock, try_lock
 from arrowset.cache.records import fresh_name, read_record, write_record
+from arrowset.config import cache_root
 
 RESULTS = "results"
 TEMPORARY = "temporary"
@@ -37,7 +38,10 @@ class Entry:
     def create(cls, root: str, key: str) -> "Entry":
         """A new, empty entry. Names sort by age."""
         entry = cls(root, key, f"{time.time_ns():x}-{fresh_name()}")
-        os.makedirs(entry.folder)
+        for _ in range(3):  # The key's folder may be removed for being empty, just after it is made.
+            with suppress(FileNotFoundError):
+                os.makedirs(entry.folder)
+                break
         return entry
 
     @classmethod
@@ -95,10 +99,34 @@ def place_of(folder: str) -> tuple[str, str] | None:
     return (root, os.path.basename(key_folder)) if is_entry else None
 
 
-def remove_unused(root: str, key: str) -> None:
-    """Remove the entries of a key that nobody holds."""
+def folders_of(paths: Iterable[str]) -> list[str]:
+    """The folders that hold these files."""
+    return list(dict.fromkeys(map(os.path.dirname, paths)))
+
+
+def root_of(folders: Iterable[str]) -> str:
+    """The cache for the results of a dataset in these folders: the one that it is in, or else the default one."""
+    return next((place[0] for place in map(place_of, folders) if place), None) or str(cache_root())
+
+
+def remove_derived(paths: Iterable[str]) -> int:
+    """Remove the unused entries that were computed from these files, at any remove. Returns their number."""
+    reached = folders_of(paths)
+    entries = summaries(root_of(reached))
+    removed = 0
+    for folder in reached:  # Grows as it goes.
+        derived = [entry for entry in entries if folder in entry.sources]
+        entries = [entry for entry in entries if folder not in entry.sources]
+        reached += [os.path.join(entry.root, RESULTS, entry.key, entry.name) for entry in derived]
+        removed += sum(entry.remove() for entry in derived)
+    return removed
+
+
+def remove_unused(root: str, key: str, *, finished: bool = True) -> None:
+    """Remove the entries of a key that nobody holds, or only those that are not finished."""
     for name in entry_names(root, key):
-        _remove(root, key, name)
+        if finished or not os.path.exists(os.path.join(root, RESULTS, key, name, _MANIFEST)):
+            _remove(root, key, name)
 
 
 def _remove(root: str, key: str, name: str) -> bool:
@@ -110,6 +138,8 @@ def _remove(root: str, key: str, name: str) -> bool:
         with suppress(FileNotFoundError):
             os.unlink(os.path.join(folder, _MANIFEST))
         shutil.rmtree(folder, ignore_errors=True)  # A worker of a dead process may still be writing there.
+        with suppress(OSError):
+            os.rmdir(os.path.dirname(folder))
         return not os.path.exists(folder)
 
 
@@ -122,7 +152,7 @@ def _listing(folder: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Summary:
-    """An entry as `arrowset cache` lists it. `origin` is None for one that is not finished."""
+    """An entry as `arrowset cache` lists it. `origin` is None if unfinished, and `sources` are its input's folders."""
 
     root: str
     key: str
@@ -131,6 +161,7 @@ class Summary:
     last_used: float
     origin: str | None
     num_rows: int | None
+    sources: list[str]
 
     def in_use(self) -> bool:
         """Whether a live process reads or builds it."""
@@ -138,11 +169,7 @@ class Summary:
 
     def remove(self) -> bool:
         """Remove it unless it is in use. Returns whether it is gone."""
-        removed = _remove(self.root, self.key, self.name)
-        if removed and self.key != TEMPORARY and (held := try_lock(self.root, self.key)):
-            with held, suppress(OSError):
-                os.rmdir(os.path.join(self.root, RESULTS, self.key))
-        return removed
+        return _remove(self.root, self.key, self.name)
 
 
 def summaries(root: str) -> list[Summary]:
@@ -158,7 +185,8 @@ def _summaries(root: str) -> Iterator[Summary]:
                 size = sum(file.stat().st_size for file in os.scandir(folder))
                 manifest = read_record(os.path.join(folder, _MANIFEST)) or {}
                 used = os.stat(folder).st_mtime
-                yield Summary(root, key, name, size, used, manifest.get("origin"), manifest.get("num_rows"))
+                facts = manifest.get("origin"), manifest.get("num_rows"), manifest.get("sources", [])
+                yield Summary(root, key, name, size, used, *facts)
 
 
 def prune(root: str, *, older_than: float | None = None, max_size: int | None = None) -> list[Summary]:

@@ -11,7 +11,7 @@ from arrowset.cache.fingerprint import Survey
 from arrowset.cache.inputs import Inputs, first_changed, merge_inputs
 from arrowset.cache.locks import lock
 from arrowset.cache.randomness import Draws
-from arrowset.cache.store import TEMPORARY, Entry, entry_names, remove_unused
+from arrowset.cache.store import TEMPORARY, Entry, entry_names, folders_of, remove_unused
 from arrowset.errors import DamagedDataError
 from arrowset.run.job import Job, label_of
 from arrowset.run.merge import assemble, merge_files
@@ -38,6 +38,7 @@ class Build:
         self.manifest: dict[str, Any] = {}
         self._found, self._hashed = found, hashed
         self._on_workers = bool(options.processes or options.executor)
+        self._label = label_of(job.work, options.desc)
         self._dtype = index_dtype(job.total)
 
     @cached_property
@@ -59,8 +60,10 @@ class Build:
             if reuse and (view := self._find(key)) is not None:
                 return view
             entry, parts = (self._resume(key) if reuse else None) or (None, [])
+            remove_unused(self.root, key, finished=False)
+            view = self._compute(entry or Entry.create(self.root, key), parts)
             remove_unused(self.root, key)
-            return self._compute(entry or Entry.create(self.root, key), parts)
+            return view
 
     def temporary(self) -> View:
         """The result, in files that last as long as this process."""
@@ -71,13 +74,13 @@ class Build:
         inputs = manifest["inputs"]
         if inputs and self.options.new_fingerprint is None:
             if changed := first_changed(inputs, self._known):
-                logger.info("%s is computed again, since its input %r has changed.", label_of(self.job.work), changed)
+                logger.info("%s is computed again, since its input %r has changed.", self._label, changed)
                 return False
             self._draws.restore(manifest["random"])
         return True
 
     def _say_waiting(self) -> None:
-        logger.warning("Waiting for another process, which is computing %s.", label_of(self.job.work))
+        logger.warning("Waiting for another process, which is computing %s.", self._label)
 
     def _find(self, key: str) -> View | None:
         names = entry_names(self.root, key)
@@ -105,7 +108,8 @@ class Build:
         for name in entry_names(self.root, key)[:1]:
             entry = Entry(self.root, key, name)
             parts = committed_parts(entry.folder) if os.path.isdir(entry.folder) and not entry.manifest() else None
-            if parts and self.accepts({"inputs": _inputs_of(parts), "random": parts[-1]["random"]}):
+            states = {name: state for part in parts or () for name, state in part["random"].items()}
+            if parts and self.accepts({"inputs": _inputs_of(parts), "random": states}):
                 entry.keep_only(files_of(parts))
                 return entry, parts
         return None
@@ -126,17 +130,19 @@ class Build:
             inputs["source:edited while it was read"] = "never reused"
         is_pure = self.job.work.threads and is_sound and entry.key != TEMPORARY and not self.options.new_fingerprint
         manifest |= {
-            "origin": self.options.desc or label_of(self.job.work),
+            "origin": self._label,
+            "sources": folders_of(file.path for file in self.job.source.files) if self.job.source else [],
             "filled_from": self._digest_of(manifest["filled"]),
             "inputs": {key: value for key, value in inputs.items() if value is not None},
             "random": self._draws.states(drawn) if drawn else {},
         }
         # A function may give other values each time that it runs, so only a pure result is named by its key.
         manifest["token"] = f"{entry.key}{manifest['filled_from']}" if is_pure else entry.name
+        self.manifest = manifest
+        view = self._open(entry, manifest)
         entry.finish(manifest)
         entry.keep_only(manifest["sizes"])
-        self.manifest = manifest
-        return self._open(entry, manifest)
+        return view
 
     def _run(self, entry: Entry, done: list[Part]) -> list[Part]:
         job, spans = self.job, gaps(done, self.job.total)

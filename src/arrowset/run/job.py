@@ -89,7 +89,7 @@ class OpJob(Job):
         return len(span)
 
     def progress(self, description: str | None, done: int) -> Progress:
-        return Progress(description or label_of(self.work), self.total, done=done)
+        return Progress(label_of(self.work, description), self.total, done=done)
 
 
 class SourceJob(Job):
@@ -111,14 +111,16 @@ class SourceJob(Job):
 
     def progress(self, description: str | None, done: int) -> Progress:
         if self._ends[-1]:
-            return Progress(description or label_of(self.work), self._ends[-1], "B", done)
-        return Progress(description or label_of(self.work), None)
+            return Progress(label_of(self.work, description), self._ends[-1], "B", done)
+        return Progress(label_of(self.work, description), None)
 
     def progress_of(self, change: Change) -> int:
         return int(change.new.nbytes) if self._ends[-1] else change.num_rows
 
 
-def label_of(work: Any) -> str:
+def label_of(work: Any, description: str | None) -> str:
     """What to call an operation or source in a progress bar, a message or the list of the cache."""
-    name = getattr(getattr(getattr(work, "call", work), "function", None), "__name__", None)
-    return f"{type(work).__name__}({name})" if isinstance(name, str) else type(work).__name__
+    kind = type(work).__name__
+    function = getattr(getattr(work, "call", work), "function", None)
+    name = getattr(function, "__name__", type(function).__name__)
+    return f"{kind}({name})" if function is not None and description in (None, kind) else description or kind

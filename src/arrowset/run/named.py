@@ -2,12 +2,13 @@
 
 import json
 import os
-from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from arrowset.cache.locks import lock
+from arrowset.cache.staging import staged_file
 from arrowset.cache.store import remove_unused
 from arrowset.errors import DamagedDataError
 from arrowset.run.build import Build
@@ -51,11 +52,5 @@ def _read(path: str) -> tuple[ArrowFile, dict[str, Any]] | None:
 def _write(path: str, result: View, note: dict[str, Any]) -> None:
     schema = export(result.table(range(0))).schema
     schema = schema.with_metadata({**(schema.metadata or {}), _NOTE: json.dumps(note)})
-    draft = f"{path}.draft"  # Always this name, so that the next run reclaims what a killed one left.
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    try:
-        write_file(draft, map(export, result.batches()), schema)
-        os.replace(draft, path)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(draft)
+    with staged_file(Path(path)) as staged:
+        write_file(staged, map(export, result.batches()), schema)

@@ -22,7 +22,8 @@ Part: TypeAlias = dict[str, Any]
 
 _RECORD_SUFFIX = ".part.json"
 _COMMIT_SECONDS = 1.0
-_BATCH_BYTES = 16 << 20
+_BATCH_BYTES = 8 << 20
+_MOST_JOINED_BYTES = 256 << 20
 _MOST_WAITING_TABLES = 4096
 _MOST_OPEN_FILES = 16
 
@@ -41,19 +42,19 @@ class BatchWriter:
 
     def write(self, table: pa.Table) -> None:
         size = table.nbytes
-        if size > _BATCH_BYTES // 2:
+        if size > _BATCH_BYTES:
             self._flush()
         self._waiting.append(table)
         self._waiting_bytes += size
         self.num_rows += table.num_rows
-        if self._waiting_bytes > _BATCH_BYTES // 2 or len(self._waiting) >= _MOST_WAITING_TABLES:
+        if self._waiting_bytes > _BATCH_BYTES or len(self._waiting) >= _MOST_WAITING_TABLES:
             self._flush()
 
     def _flush(self) -> None:
         if self._waiting:
             table = pa.concat_tables(self._waiting)
-            is_large = self._waiting_bytes > _BATCH_BYTES and table.column(0).num_chunks * 2**20 < self._waiting_bytes
-            self._stream.write_table(table if is_large else table.combine_chunks())
+            joins = self._waiting_bytes < min(table.column(0).num_chunks * _BATCH_BYTES // 2, _MOST_JOINED_BYTES)
+            self._stream.write_table(table.combine_chunks() if joins else table)
             self._waiting, self._waiting_bytes = [], 0
 
     def close(self) -> None:

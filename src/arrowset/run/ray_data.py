@@ -60,14 +60,8 @@ def from_ray_data(dataset: Any, root: str) -> View:
         check_nodes(list(node_room({"CPU": 1})), entry.folder, [])
         records = dataset.map_batches(_write, fn_args=[entry.folder], batch_format="pyarrow", batch_size=None)
         parts = [json.loads(record["part"]) for record in _in_order(records).take_all()]
-        if not parts:
-            schema = dataset.schema()
-            parts = [
-                _part_of(
-                    pa.schema(zip(schema.names, schema.types, strict=True) if schema else []).empty_table(),
-                    entry.folder,
-                )
-            ]
+        if not parts and (schema := dataset.schema()):
+            parts = [_part_of(pa.schema(zip(schema.names, schema.types, strict=True)).empty_table(), entry.folder)]
         result = merge_files(parts, Folder(entry.folder, "int64"), None)
     except BaseException:
         entry.discard()

@@ -1,7 +1,6 @@
 """Running an operation or a source: in memory, through the cache, or into a file that the caller names."""
 
 import logging
-import os
 from contextlib import closing
 from dataclasses import replace
 
@@ -10,7 +9,7 @@ import pyarrow as pa
 from arrowset.cache.contents import hashing_for
 from arrowset.cache.fingerprint import fingerprint, survey
 from arrowset.cache.packages import own_version
-from arrowset.cache.store import TEMPORARY, place_of
+from arrowset.cache.store import TEMPORARY, folders_of, place_of, root_of
 from arrowset.config import cache_root, is_caching_enabled
 from arrowset.run.build import Build
 from arrowset.run.change import Op, Source
@@ -57,9 +56,10 @@ def _beside(view: View, job: Job, options: RunOptions, subject: object) -> View:
     in_memory = _stays_in_memory(view, options)
     if in_memory and not (options.processes or options.executor):
         return _in_memory(job, options)
-    places = [place for folder in {os.path.dirname(file.path): 0 for file in view.files} if (place := place_of(folder))]
-    root = str(cache_root(options.cache_dir or (places[0][0] if places else None)))
-    if in_memory or (options.cache_file_name is None and any(key == TEMPORARY for _, key in places)):
+    folders = folders_of(file.path for file in view.files)
+    root = str(cache_root(options.cache_dir or root_of(folders)))
+    is_temporary = any(place and place[1] == TEMPORARY for place in map(place_of, folders))
+    if in_memory or (is_temporary and options.cache_file_name is None):
         with hashing_for(root):
             result = Build(job, options, root, survey(job.work), {}).temporary()
         return _copied(result, view) if in_memory else result
@@ -79,7 +79,7 @@ def _through_cache(job: Job, options: RunOptions, root: str, subject: object) ->
             logger.warning(
                 "%s is computed again on every call, since %s. To cache it, create that object inside the function, "
                 "give its class a __fingerprint__ method, or pass new_fingerprint.",
-                *(label_of(job.work), found.problem),
+                *(label_of(job.work, options.desc), found.problem),
             )
         if options.cache_file_name is not None:
             return through_named_file(build, key, reuse)

@@ -37,7 +37,8 @@ def run_on_workers(task: Task, spans: list[range], options: RunOptions, advance:
     queue = _Queue(task.job, spans)
     parts: list[Part] = []
     with closing(_crew(task, options, queue.units_left)) as crew:
-        idle, running = deque(range(len(crew))), {}
+        idle = deque(range(len(crew)))
+        running: dict[int, tuple[range, float]] = {}
         while queue.units_left or running:
             while idle and queue.units_left:
                 rank, span = idle.popleft(), queue.take(len(crew))

@@ -5,14 +5,13 @@ worker imports nothing of the user's: it needs no main guard, no copy of the cod
 """
 
 import io
-import logging
+import os
 import pickle
 import random
 import sys
 import threading
 import weakref
 from collections.abc import Callable
-from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
@@ -137,10 +136,8 @@ def _special(value: Any) -> tuple[Any, ...] | None:
         return _new_lock, (type(value) is LOCKS[1],)
     if type(value) in (threading.local, weakref.WeakKeyDictionary, random.SystemRandom):
         return type(value), (dict(value),) if isinstance(value, weakref.WeakKeyDictionary) else ()
-    if isinstance(value, ContextVar):
-        raise TypeError(f"the context variable {value.name!r} belongs to this process")
-    if isinstance(value, logging.Logger):
-        return logging.getLogger, (value.name,)
+    if value is os.environ:
+        return getattr, (os, "environ")
     if is_generator(value) and (name := global_name(value)):
         return global_generator, (name,)
     return None
