@@ -45,6 +45,10 @@ class Backend(ABC):
         """A copy of the numbers `values` with NaN wherever they are not `valid`."""
         return self.tensor(np.where(valid, values if values.dtype.kind == "f" else values.astype(_FLOAT64), np.nan))
 
+    def number(self, value: float) -> Any:
+        """A Python number, as in a struct or in JSON."""
+        return self.tensor(np.array(value))
+
     def text(self, value: str | bytes) -> Any:
         """One string."""
         return value
@@ -132,6 +136,9 @@ class TensorFlow(Backend):
         if items and all(isinstance(x, tf.Tensor) and x.ndim == 1 and x.dtype == items[0].dtype for x in items):
             return tf.RaggedTensor.from_row_lengths(tf.concat(items, 0), [len(x) for x in items], validate=False)
         return items
+
+    def number(self, value: float) -> Any:
+        return self._tf.convert_to_tensor(value, **self.kwargs)
 
     def text(self, value: str | bytes) -> Any:
         return self._tf.constant(value)

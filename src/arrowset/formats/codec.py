@@ -1,13 +1,13 @@
 """Codecs: a format applied to one schema, turning Arrow tables into batches and rows."""
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
-from arrowset.errors import ArgumentTypeError, listed
+from arrowset.errors import ArgumentTypeError
 from arrowset.formats.backends import BACKENDS, Backend
 from arrowset.formats.frames import FRAMES
 from arrowset.formats.python import PythonColumn
@@ -46,7 +46,7 @@ class Codec:
         return self.converter(name).column(values)
 
     def cells(self, name: str, values: Values) -> Sequence[Any]:
-        """One column, as it stands in each row."""
+        """One column, as it stands in each row. Only for a codec that works `by_column`."""
         return self.converter(name).cells(values)
 
     def converter(self, name: str) -> PythonColumn | TensorColumn:
@@ -74,13 +74,6 @@ class Codec:
     def _covers(self, name: str) -> bool:
         return self.format.columns is None or name in self.format.columns
 
-    def _with_plain(self, output: Any, convert: Callable[[str], Any]) -> Any:
-        if self._plain and not hasattr(output, "update"):
-            raise ArgumentTypeError(f"output_all_columns=True needs batches that are dicts, not {type(output)}.")
-        for name in self._plain:
-            output[name] = convert(name)
-        return output
-
 
 class FrameCodec(Codec):
     """Arrow, pandas and polars, in which a row is a table of one row."""
@@ -97,14 +90,8 @@ class FrameCodec(Codec):
     def column(self, name: str, values: Values) -> Any:
         if not self._covers(name):
             return super().column(name, values)
-        return FRAMES[self.format.type](pa.Table.from_arrays([values], schema=pa.schema([self.schema.field(name)])))[
-            name
-        ]
-
-    def cells(self, name: str, values: Values) -> Sequence[Any]:
-        if not self._covers(name):
-            return super().cells(name, values)
-        return [self.column(name, values.slice(row, 1)) for row in range(len(values))]
+        table = pa.Table.from_arrays([values], schema=pa.schema([self.schema.field(name)]))
+        return FRAMES[self.format.type](table)[name]
 
 
 class TransformCodec(Codec):
@@ -115,34 +102,22 @@ class TransformCodec(Codec):
     def batch(self, table: pa.Table) -> Any:
         plain = {name: self.converter(name).column(table.column(name)) for name in self.names}
         output = self.format.kwargs["transform"]({name: plain[name] for name in self._formatted})
-        return self._with_plain(output, plain.__getitem__)
+        if self._plain:
+            if not isinstance(output, MutableMapping):
+                raise ArgumentTypeError(f"With output_all_columns, a transform must return a dict, not {type(output)}.")
+            output.update({name: plain[name] for name in self._plain})
+        return output
 
     def rows(self, table: pa.Table) -> list[Any]:
-        return [self.row(self.batch(table.slice(row, 1))) for row in range(table.num_rows)]
-
-    def column(self, name: str, values: Values) -> Any:
-        plain = super().column(name, values)
-        if not self._covers(name):
-            return plain
-        output = self.format.kwargs["transform"]({name: plain})
-        if not isinstance(output, Mapping) or list(output) != [name]:
-            found = f"the columns {listed(output)}" if isinstance(output, Mapping) else type(output)
-            raise ArgumentTypeError(f"To read column {name!r}, the transform must return it alone, not {found}.")
-        return output[name]
-
-    def cells(self, name: str, values: Values) -> Sequence[Any]:
-        return [self.column(name, values.slice(row, 1))[0] for row in range(len(values))]
+        return [self._only_row(self.batch(table.slice(row, 1))) for row in range(table.num_rows)]
 
     @staticmethod
-    def row(batch: Any) -> dict[str, Any]:
-        """The row in a transformed batch of one."""
+    def _only_row(batch: Any) -> dict[str, Any]:
         try:
             return {name: values[0] for name, values in batch.items()}
         except (AttributeError, TypeError, LookupError) as error:
             found = repr(batch)[:200]
-            raise ArgumentTypeError(
-                f"To read a row, the transform must return a dict of lists, not {found}."
-            ) from error
+            raise ArgumentTypeError(f"To read a row, a transform must return a dict of lists, not {found}.") from error
 
 
 def transpose(columns: Mapping[str, Any], count: int) -> list[dict[str, Any]]:

@@ -52,8 +52,11 @@ class Reader:
         """The batch at `rows`, split into rows. A transform is called once for them all."""
         if self.codec.format.type in ("arrow", "polars"):
             return self.codec.rows(self._view.table(rows))
-        batch = dict(self.batch(rows).items())
-        return transpose(batch, len(next(iter(batch.values()), rows)))
+        batch = self.batch(rows)
+        if self.codec.by_column:
+            return transpose(batch, len(rows))
+        columns = dict(batch.items())  # A transform may change the number of rows.
+        return transpose(columns, len(next(iter(columns.values()), rows)))
 
     def batch(self, rows: Rows) -> Any:
         """The rows at the given positions, as one batch."""
@@ -64,6 +67,8 @@ class Reader:
     def column(self, name: str, rows: Rows) -> Any:
         """One column at the given positions, as it stands in a batch."""
         stored, selection = self._whole.locate(name)
+        if self.codec.format.type == "custom" and name in self.codec.names:
+            return self.batch(rows)[name]  # The transform may need the other columns.
         picked = selection.resolve(rows)
         if self.codec.by_column and isinstance(picked, range) and picked and picked.step == 1:
             spanners = self._spanners.get(name)

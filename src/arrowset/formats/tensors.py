@@ -67,7 +67,12 @@ class TensorColumn:
         return self._scalar_getter(array)
 
     def _field_getter(self, array: pa.Array, feature: Any) -> Get:
-        return self._getter(array, feature)
+        """The reader of a struct's field or a list's item, where a scalar is treated as a Python value."""
+        if array.type.id not in buffers.NUMBERS and not _is_text(array, feature):
+            return self._getter(array, feature)
+        backend, get = self._backend, pylist.getter(array)
+        null = np.nan if array.type.id in buffers.NUMBERS else None
+        return lambda row: tensorize(null if (value := get(row)) is None else value, backend)
 
     def _scalar_getter(self, array: pa.Array) -> Get:
         backend, tensor = self._backend, self._backend.tensor
@@ -139,14 +144,6 @@ class NumPyColumn(TensorColumn):
             return buffers.or_null(array, lambda row: scalar(get(row)))
         return super()._scalar_getter(array)
 
-    def _field_getter(self, array: pa.Array, feature: Any) -> Get:
-        if _is_text(array, feature):
-            return pylist.getter(array)
-        if array.type.id not in buffers.NUMBERS:
-            return self._getter(array, feature)
-        get, wrap = pylist.getter(array), self._backend.wrap
-        return lambda row: wrap(np.array(np.nan if (value := get(row)) is None else value))
-
     def _spanner(self, array: pa.Array, feature: Any) -> Span:
         if not _is_text(array, feature):
             return self._item_spanner(array, feature)
@@ -200,13 +197,14 @@ def tensorize(value: Any, backend: Backend) -> Any:
     """A Python value, such as a decoder returns, with its numbers, lists of numbers and images as tensors."""
     if isinstance(value, str | bytes):
         return backend.text(value)
+    if isinstance(value, int | float):
+        return backend.number(value) if isinstance(value, float) or -(2**63) <= value < 2**64 else value
     if isinstance(value, dict):
         return {key: tensorize(item, backend) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return backend.stack([tensorize(item, backend) for item in value])
-    if isinstance(value, int | float | np.ndarray | np.generic):
-        array = np.asarray(value)
-        return backend.tensor(array) if array.dtype.kind in "biuf" else value
+    if isinstance(value, np.ndarray):
+        return backend.tensor(value)
     if (pil := sys.modules.get("PIL.Image")) and isinstance(value, pil.Image):
         return backend.image(np.array(value))
     return value

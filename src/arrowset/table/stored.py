@@ -4,6 +4,7 @@ Where it came from decides how a column is named in a fingerprint and how it is 
 memory, and by reference if it lives in files.
 """
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -17,13 +18,17 @@ from numpy.typing import NDArray
 
 from arrowset.table.files import ArrowFile
 from arrowset.table.gather import Values, chain, plan
-from arrowset.table.selection import Rows, combine_tokens
+from arrowset.table.scattered import Scattered
+from arrowset.table.selection import Rows, as_array, combine_tokens
 
 FileDigest: TypeAlias = Callable[[ArrowFile], str]
 
 # With more chunks than this, indexing them takes long enough that opening should pay for it, and not the first read.
 _INDEX_AT_ONCE_CHUNKS = 100_000
 _SAMPLED_CHUNKS = 16
+# Gathering by address costs as much as slicing out this many rows, or as Arrow's `take` of lists of this size.
+_ROWS_WORTH_ADDRESSES = 16
+_BYTES_WORTH_ADDRESSES = 40_000
 
 
 class Stored:
@@ -60,7 +65,25 @@ class Stored:
 
     def gather(self, rows: Rows) -> Values:
         """The values at `rows`. Adjacent rows are not copied."""
-        return plan(self.bounds, rows)(self.chunk)
+        values = self.by_address(rows)
+        return plan(self.bounds, rows)(self.chunk) if values is None else values
+
+    def by_address(self, rows: Rows) -> pa.Array | None:
+        """The values at `rows`, if copying them by their addresses is possible, and faster than a plan."""
+        if (isinstance(rows, range) and rows.step == 1) or len(rows) < self._rows_worth_addresses:
+            return None
+        return self._scattered.gather(as_array(rows))
+
+    @cached_property
+    def _rows_worth_addresses(self) -> float:
+        kind = self.data.type
+        if self.data.num_chunks > 1:
+            return 2 if pa.types.is_primitive(kind) else _ROWS_WORTH_ADDRESSES
+        return max(_BYTES_WORTH_ADDRESSES / max(self.row_bytes, 1), 1) if kind.num_fields else math.inf
+
+    @cached_property
+    def _scattered(self) -> Scattered:
+        return Scattered(self.data, self.bounds)
 
     @cached_property
     def row_bytes(self) -> float:

@@ -130,11 +130,13 @@ class View:
         plans: dict[tuple[int, int], Plan] = {}
         arrays = []
         for stored, group in self._columns.values():
-            bounds = stored.bounds
-            layout = (group, id(bounds) if len(bounds) > 2 else 0)
-            if layout not in plans:
-                plans[layout] = plan(bounds, resolved[group])
-            arrays.append(plans[layout](stored.chunk))
+            if (values := stored.by_address(resolved[group])) is None:
+                bounds = stored.bounds
+                layout = (group, id(bounds) if len(bounds) > 2 else 0)
+                if layout not in plans:
+                    plans[layout] = plan(bounds, resolved[group])
+                values = plans[layout](stored.chunk)
+            arrays.append(values)
         return pa.Table.from_arrays(arrays, schema=self.schema)
 
     def row_bytes(self) -> float:
