@@ -1,0 +1,94 @@
+"""The fast route for JSON Lines: Arrow's parser, and the proof that it changed nothing.
+
+Left alone it turns date-like strings into timestamps, rounds large integers to floats, fills absent keys of nested
+objects with nulls, and ignores where lines end. A block in which any of that may have happened is left to Python.
+"""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+from arrowset.io.readers.json_scan import marks_of
+from arrowset.schema.base import MAX_DEPTH
+from arrowset.table import buffers
+
+_EXACT_IN_FLOAT = 2**53
+_READING = pyarrow.json.ReadOptions(use_threads=False, block_size=1 << 30)
+_OPENS_OBJECT = re.compile(rb"\s*+\{")
+_DATE = re.compile(rb'"\d{4}-\d\d-\d\d')
+_HEAD_BYTES = 1 << 12
+_SAFE_DEPTH = 500
+"""Arrow's parser recurses, and crashes on nesting far deeper than this."""
+
+
+def parse(text: memoryview, blank_lines: bool) -> pa.Table | None:
+    """The table for JSON Lines, or None if it cannot be shown to be exact."""
+    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1
+    bounds = np.concatenate([[0], ends] if text[-1] == ord("\n") else [[0], ends, [len(text)]])
+    lengths = np.diff(bounds)
+    if not _OPENS_OBJECT.match(text) or _may_nest_deeply(text, bounds, lengths):
+        return None
+    try:
+        table = _with_dates_as_text(pa.py_buffer(text), bounds)
+        # A line of two bytes is blank or {}. If it is the latter, the numbers differ.
+        lines = np.count_nonzero(lengths > 2) if blank_lines else len(lengths)
+        exact = len(table) == lines and all(_is_exact(chunk, 1) for column in table.columns for chunk in column.chunks)
+        return table if exact and table.num_columns else None
+    except (pa.ArrowException, UnicodeError):
+        return None
+
+
+def _may_nest_deeply(text: memoryview, bounds: np.ndarray, lengths: np.ndarray) -> bool:
+    if lengths.max() <= _SAFE_DEPTH:
+        return False
+    opening = np.flatnonzero(np.frombuffer(text, np.uint8) | 0x20 == ord("{"))
+    if np.diff(np.searchsorted(opening, bounds)).max() <= _SAFE_DEPTH:
+        return False
+    return bool(marks_of(text, 0, len(text)).depths.max(initial=0) > _SAFE_DEPTH)
+
+
+def _read(data: pa.Buffer, schema: pa.Schema | None = None) -> pa.Table:
+    return pyarrow.json.read_json(data, _READING, pyarrow.json.ParseOptions(explicit_schema=schema))
+
+
+def _with_dates_as_text(data: pa.Buffer, bounds: np.ndarray) -> pa.Table:
+    """Only a given schema stops the reading of timestamps. One from the first lines often saves a second pass."""
+    head = int(bounds[min(np.searchsorted(bounds, _HEAD_BYTES), len(bounds) - 1)])
+    if head < len(data) // 8 and _DATE.search(data, 0, _HEAD_BYTES):
+        try:
+            table = _read(data, _without_timestamps(_read(data[:head]).schema))
+        except pa.ArrowInvalid:
+            table = _read(data)
+    else:
+        table = _read(data)
+    schema = _without_timestamps(table.schema)
+    return table if schema.equals(table.schema) else _read(data, schema)
+
+
+def _without_timestamps(schema: pa.Schema) -> pa.Schema:
+    def plain(kind: pa.DataType) -> pa.DataType:
+        if isinstance(kind, pa.StructType):
+            return pa.struct([(field.name, plain(field.type)) for field in kind])
+        if isinstance(kind, pa.ListType):
+            return pa.list_(plain(kind.value_type))
+        return pa.string() if isinstance(kind, pa.TimestampType) else kind
+
+    return pa.schema([(field.name, plain(field.type)) for field in schema])
+
+
+def _is_exact(values: pa.Array, depth: int) -> bool:
+    if isinstance(values, pa.ListArray):
+        values.validate()
+        return depth <= MAX_DEPTH and _is_exact(values.values, depth + 1)
+    if isinstance(values, pa.StructArray):
+        fields = values.flatten()
+        whole = all(field.null_count == values.null_count for field in fields)
+        return depth <= MAX_DEPTH and whole and all(_is_exact(field, depth + 1) for field in fields)
+    if isinstance(values, pa.DoubleArray):
+        numbers = buffers.numbers(values.drop_null() if values.null_count else values)
+        return bool(numbers.min(initial=0) > -_EXACT_IN_FLOAT and numbers.max(initial=0) < _EXACT_IN_FLOAT)
+    if isinstance(values, pa.StringArray):
+        values.validate(full=True)
+    return True
