@@ -235,7 +235,7 @@ class _File:
     def _arrow_options(self) -> tuple[Any, Any, Any]:
         reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=1 << 30, column_names=self.names)
         quote = self.dialect.quote.decode() or False
-        parsing = pyarrow.csv.ParseOptions(self.dialect.separator, quote, newlines_in_values=True)
+        parsing = pyarrow.csv.ParseOptions(delimiter=self.dialect.separator, quote_char=quote, newlines_in_values=True)
         converting = pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(self.names, pa.string()),
             include_columns=self.kept or self.names[:1],
