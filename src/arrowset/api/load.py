@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from arrowset.api.dataset import Dataset
 from arrowset.api.dataset_dict import DatasetDict
@@ -34,7 +34,7 @@ def load_dataset(
     revision: str | None = None,
     token: bool | str | None = None,
     streaming: bool = False,
-    num_proc: int | str | None = None,
+    num_proc: int | Literal["auto"] | None = None,
     storage_options: dict[str, Any] | None = None,
     *,
     executor: str | None = None,

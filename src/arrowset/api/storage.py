@@ -8,7 +8,7 @@ from arrowset.errors import ArgumentError, ArgumentTypeError, DatasetNotFoundErr
 from arrowset.io.locations import PathLike, public
 from arrowset.io.saved.layout import Saved, plain_name
 from arrowset.io.saved.read import in_memory, open_saved
-from arrowset.io.saved.write import save
+from arrowset.io.saved.write import Parts, save
 from arrowset.io.shards import Shards
 from arrowset.io.splits import NamedSplit
 from arrowset.schema.features import Features
@@ -163,10 +163,10 @@ class DictStorageMethods(dict[Any, Any]):
     ) -> None:
         """Write every split to a folder or an object store, in one atomic step. `num_shards` is given by split."""
         counts = self._shard_counts(num_shards)
-        parts = {
+        parts: Parts = {
             plain_name(str(name)): split._to_save(max_shard_size, counts.get(name)) for name, split in self.items()
         }
-        save({**parts}, dataset_dict_path, storage_options)
+        save(parts, dataset_dict_path, storage_options)
 
     def _shard_counts(self, num_shards: Mapping[str, int] | None) -> Mapping[str, int]:
         for name, split in self.items():

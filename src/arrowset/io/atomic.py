@@ -10,7 +10,6 @@ a hidden folder inside it, which is the moment of commit, and its files are then
 after a kill.
 """
 
-import fcntl
 import json
 import os
 import shutil
@@ -20,9 +19,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from arrowset.cache.staging import STAGING, beside, claimed, staged_file
 from arrowset.io.locations import PathLike, StorageOptions, is_url, local_path
 
-_STAGING = ".arrowset-tmp"
 _JOURNAL = ".arrowset-commit"
 _OBSOLETE = ".arrowset-obsolete"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
@@ -42,13 +41,8 @@ def atomic_file(path: PathLike, storage_options: StorageOptions = None) -> Itera
         with open(target, "wb") as file:
             yield file
         return
-    target = target.resolve()
-    with _claimed(_beside(target)) as staged:
-        with open(staged, "wb") as file:
-            yield file
-        with suppress(FileNotFoundError):
-            shutil.copymode(target, staged)
-        os.replace(staged, target)
+    with staged_file(target) as staged, open(staged, "wb") as file:
+        yield file
 
 
 @contextmanager
@@ -61,7 +55,7 @@ def atomic_folder(path: PathLike, replaces: Callable[[Path], Collection[str]] = 
     target = local_path(path).resolve()
     if target.exists() and not target.is_dir():
         raise NotADirectoryError(f"{path} is a file, so a folder cannot be written there.")
-    with _claimed(_claim_for(target)) as claim:
+    with claimed(_claim_for(target)) as claim:
         staged = claim.with_name(claim.name + ".d")
         _replay(target)
         shutil.rmtree(staged, ignore_errors=True)
@@ -82,41 +76,13 @@ def is_committing(folder: Path) -> bool:
 def settle(folder: Path) -> None:
     """Wait for, or complete, a commit to `folder` that is under way. Readers call this first."""
     if is_committing(folder):
-        with _claimed(_claim_for(folder.resolve())):
+        with claimed(_claim_for(folder.resolve())):
             _replay(folder)
-
-
-def _beside(target: Path) -> Path:
-    return target.with_name(f".{os.fsdecode(os.fsencode(target.name)[:200])}{_STAGING}")
 
 
 def _claim_for(folder: Path) -> Path:
     pinned = folder.is_dir() and (os.path.ismount(folder) or not os.access(folder.parent, os.W_OK))
-    return folder / _STAGING if pinned else _beside(folder)
-
-
-@contextmanager
-def _claimed(path: Path) -> Iterator[Path]:
-    """Hold the file `path` against every other thread and process, and remove it afterwards."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    while True:
-        with open(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666), "rb", buffering=0) as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            try:
-                if _still_at(path, lock.fileno()):  # Otherwise the last holder renamed or removed it while we waited.
-                    yield path
-                    return
-            finally:
-                if _still_at(path, lock.fileno()):
-                    path.unlink()
-                fcntl.flock(lock, fcntl.LOCK_UN)  # Closing would not unlock it while a forked child lives.
-
-
-def _still_at(path: Path, descriptor: int) -> bool:
-    try:
-        return os.path.samestat(path.stat(), os.fstat(descriptor))
-    except FileNotFoundError:
-        return False
+    return folder / STAGING if pinned else beside(folder)
 
 
 def _commit(staged: Path, target: Path, earlier: set[str]) -> None:

@@ -167,7 +167,7 @@ class _Repository:
 
         def send() -> CommitInfo | None:
             try:
-                return self._api.create_commit(
+                commit: CommitInfo = self._api.create_commit(
                     self._id,
                     changes,
                     commit_message=self._request.commit_message or "Upload dataset",
@@ -179,6 +179,7 @@ class _Repository:
                 if error.response.status_code in _CONFLICT:
                     return None
                 raise
+            return commit
 
         return self._call(send, again=False)
 

@@ -94,7 +94,7 @@ class Card:
         if given is None:
             return None
         try:
-            entries = [given] if isinstance(given, str) else list(given)
+            entries: list[Any] = [given] if isinstance(given, str) else list(given)
             if all(isinstance(entry, str) for entry in entries):
                 entries = [{"split": "train", "path": entries}]
             return {str(entry["split"]): [self.inside(path) for path in _as_list(entry["path"])] for entry in entries}

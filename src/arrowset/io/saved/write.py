@@ -89,7 +89,7 @@ def _replaced(folder: Folder, parts: Parts) -> list[str]:
 
 
 def _write(parts: Parts, create: Create, tag: str) -> None:
-    small_files = {}
+    small_files: dict[str, bytes] = {}
     with Progress("Saving", sum(saved.view.num_rows for saved, _ in parts.values())) as progress:
         for split, (saved, shards) in parts.items():
             prefix = "" if split is None else f"{split}/"
