@@ -14,9 +14,10 @@ import pyarrow as pa
 from arrowset.errors import ArgumentError, ArgumentTypeError, listed
 from arrowset.schema.arrays import with_type
 from arrowset.schema.base import FeatureType, as_feature, from_json, storage_type, to_json
-from arrowset.schema.containers import leaves
+from arrowset.schema.containers import leaves, map_leaves
 from arrowset.schema.features import Features
 from arrowset.schema.implied import FEATURE_KEY, exported_schema, foreign_features, implied_feature
+from arrowset.schema.media import FILE_LAYOUT, FileFeature
 from arrowset.schema.scalars import Value
 
 
@@ -56,6 +57,17 @@ def schema_of(features: Mapping[str, FeatureType]) -> pa.Schema:
     if not isinstance(features, Mapping):
         raise ArgumentTypeError(f"`features` must map the names of columns to features, but is {features!r}.")
     return pa.schema([field_of(name, feature) for name, feature in features.items()])
+
+
+def without_file_decoding(schema: pa.Schema) -> pa.Schema:
+    """An internal schema whose images and sound are read as they are stored."""
+
+    def stored(leaf: FeatureType) -> FeatureType:
+        return FILE_LAYOUT if isinstance(leaf, FileFeature) else leaf
+
+    return pa.schema(
+        field_of(field.name, map_leaves(feature_of(field), stored)) if field.metadata else field for field in schema
+    )
 
 
 def adopt_schema(schema: pa.Schema) -> pa.Schema:

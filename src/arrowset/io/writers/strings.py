@@ -1,0 +1,113 @@
+"""Joining and escaping whole columns of text in their buffers, without a Python object for any row.
+
+All text here is `large_string`. Arrow's `replace_substring` takes one pass for each character to be escaped, at half
+a gigabyte a second. Finding them all at once with NumPy, and splicing, is some ten times faster.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from arrowset.schema.arrays import from_numpy, offsets_of, validity
+from arrowset.table.buffers import Array, offsets
+
+TEXT = pa.large_string()
+
+
+def text_array(bounds: Array, data: Array | bytes, valid: pa.Buffer | None = None) -> pa.Array:
+    """The strings between `bounds` in `data`."""
+    buffers = [valid, pa.py_buffer(np.ascontiguousarray(bounds, np.int64)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(TEXT, len(bounds) - 1, buffers)
+
+
+def texts_of(strings: Sequence[str]) -> pa.Array:
+    """An array of a few Python strings."""
+    encoded = [string.encode() for string in strings]
+    return text_array(offsets_of(np.array(list(map(len, encoded)), np.int64)), b"".join(encoded))
+
+
+@functools.lru_cache(4096)
+def scalar(string: str) -> pa.Scalar:
+    """A constant for Arrow's kernels."""
+    return texts_of([string])[0]
+
+
+def joined(*parts: str | pa.Array) -> pa.Array:
+    """The parts of each row end to end, and null where one of them is."""
+    merged: list[str | pa.Array] = []
+    for is_constant, run in itertools.groupby(parts, lambda part: isinstance(part, str)):
+        merged += [scalar("".join(run))] if is_constant else run
+    return pc.binary_join_element_wise(*merged, scalar(""))
+
+
+def or_else(texts: pa.Array, stand_in: str) -> pa.Array:
+    """`texts` with `stand_in` for each null."""
+    return pc.coalesce(texts, scalar(stand_in)) if texts.null_count else texts
+
+
+def bytes_of(texts: pa.Array) -> Array:
+    """All the strings end to end, without a copy."""
+    bounds = offsets(texts)
+    return np.frombuffer(texts.buffers()[2] or b"", np.uint8)[bounds[0] : bounds[-1]]
+
+
+def _splice(data: Array, starts: Array, stops: Array, replacements: pa.Array) -> Array:
+    """`data` with each span replaced. `replacements` has one more string, which is empty."""
+    bounds = np.empty(2 * len(starts) + 2, np.int64)
+    bounds[0], bounds[1:-1:2], bounds[2::2], bounds[-1] = 0, starts, stops, len(data)
+    kept = text_array(bounds, data).take(from_numpy(np.arange(0, len(bounds), 2)))
+    return bytes_of(joined(kept, replacements))
+
+
+class Escapes:
+    """Replaces single bytes. `find` marks, in an array of bytes, exactly the keys of `replacements`."""
+
+    def __init__(self, find: Callable[[Array], Array], replacements: dict[str, str]) -> None:
+        self._find = find
+        strings = [replacements.get(chr(code), "") for code in range(129)]
+        self._replacements = texts_of(strings)
+        self._growth = np.array(list(map(len, strings))) - 1
+
+    def __call__(self, texts: pa.Array) -> pa.Array:
+        data = bytes_of(texts)
+        found = np.flatnonzero(self._find(data))
+        if not len(found):
+            return texts
+        codes = data[found]
+        escaped = _splice(data, found, found + 1, self._replacements.take(from_numpy(np.append(codes, 128))))
+        bounds = np.asarray(offsets(texts))
+        bounds = bounds - bounds[0]
+        return text_array(
+            bounds + offsets_of(self._growth[codes])[found.searchsorted(bounds)], escaped, validity(texts)
+        )
+
+
+@functools.cache
+def _unit_escapes() -> Array:
+    r"""The six bytes `\uXXXX` for each UTF-16 code unit."""
+    table = np.empty((1 << 16, 6), np.uint8)
+    table[:, :2] = tuple(b"\\u")
+    digits = np.arange(1 << 16, dtype=">u2").tobytes().hex().encode()
+    table[:, 2:] = np.frombuffer(digits, np.uint8).reshape(-1, 4)
+    return table.view("V6").ravel()
+
+
+def ascii_json(data: Array) -> Array:
+    r"""UTF-8 JSON, which begins and ends in ASCII, with `\u` escapes for all else. Each run is replaced as one."""
+    if data.max(initial=0) < 0x80:
+        return data
+    wide = data >= 0x80
+    edges = np.flatnonzero(wide[1:] != wide[:-1]) + 1
+    starts, stops = edges[::2], edges[1::2]
+    # The byte after each run, set to zero, ends the run among the code units too.
+    wide[stops] = True
+    runs = data[wide]
+    runs[np.cumsum(stops - starts + 1) - 1] = 0
+    units = np.frombuffer(str(runs.data, "utf-8").encode("utf-16-le"), "<u2")
+    ends = np.flatnonzero(units == 0)
+    bounds = np.concatenate([[0], ends - np.arange(len(ends)), [len(units) - len(ends)]]) * 6
+    return _splice(data, starts, stops, text_array(bounds, _unit_escapes().take(units[units != 0]).view(np.uint8)))
