@@ -3,13 +3,14 @@
 import csv
 import json
 import re
+import sys
 from itertools import chain
+from unittest import mock
 
 import pytest
-from arrowset.cli.main import main
-from click.testing import CliRunner
 
 from arrowset import load_from_disk
+from arrowset.cli.main import main
 from tests.tokenizer.oracles import BERT, GPT2, theirs
 
 TEXTS = ["A fine, if slow, film.", 'She said "no"\nand left.', "Très bien", "ok " * 30 + "then"]
@@ -27,19 +28,23 @@ def write_csv(name, encoding="utf-8", **dialect):
 
 
 def prepare(arguments, tokenizer=GPT2):
-    return CliRunner().invoke(main, ["prepare", *arguments.split(), "--tokenizer", tokenizer, "--out", "out"])
+    """What the command exits with: 0, or the message."""
+    command = ["arrowset", "prepare", *arguments.split(), "--tokenizer", tokenizer, "--out", "out"]
+    with mock.patch.object(sys, "argv", command), pytest.raises(SystemExit) as exit:
+        main()
+    return exit.value.code
 
 
 def saved(arguments, tokenizer=GPT2):
-    result = prepare(arguments, tokenizer)
-    assert result.exit_code == 0, result.output
+    assert prepare(arguments, tokenizer) == 0
     return load_from_disk("out")
 
 
-def test_the_main_job(hf):
-    result, expected = prepare("reviews.csv"), theirs(GPT2)(TEXTS)
+def test_the_main_job(hf, capsys):
+    assert prepare("reviews.csv") == 0
+    expected = theirs(GPT2)(TEXTS)
     tokens = sum(map(len, expected["input_ids"]))
-    assert re.fullmatch(rf"Saved 4 rows, {tokens} tokens, to out in [\d.]+ seconds\.\n", result.stdout)
+    assert re.fullmatch(rf"Saved 4 rows, {tokens} tokens, to out in [\d.]+ seconds\.\n", capsys.readouterr().out)
     assert hf.load_from_disk("out")[:] == {"stars": [0, 1, 2, 3], "text": TEXTS, **expected}
 
 
@@ -88,8 +93,6 @@ def test_packing():
     ],
 )
 def test_a_mistake_gets_one_line_and_leaves_nothing(tmp_path, arguments, tokenizer, message):
-    result = prepare(arguments, tokenizer)
-    assert result.exit_code == 1
-    assert message in result.stderr
-    assert result.stderr.count("\n") == 1
+    (line,) = prepare(arguments, tokenizer).splitlines()
+    assert message in line
     assert [path.name for path in tmp_path.iterdir()] == ["reviews.csv"]

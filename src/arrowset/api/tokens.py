@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from arrowset.api.base import DatasetBase
 from arrowset.ops.pack import Pack, Packing
@@ -37,7 +37,7 @@ class TokenMethods(DatasetBase):
         return_length: bool = False,
         split_special_tokens: bool | None = None,
         desc: str | None = None,
-        num_proc: int | str | None = None,
+        num_proc: int | Literal["auto"] | None = None,
         executor: str | None = None,
         resources: Mapping[str, float] | None = None,
         keep_in_memory: bool = False,
@@ -97,8 +97,8 @@ class TokenMethods(DatasetBase):
         source = Pack(self._view.project(packing.names(self._view.schema)), packing)
         options = RunOptions(
             desc=desc or "Pack",
-            keep_in_memory=keep_in_memory or not self._view.files,
+            keep_in_memory=keep_in_memory,
             load_from_cache_file=load_from_cache_file,
             cache_file_name=cache_file_name,
         )
-        return self._derive(run_source(source, options))
+        return self._derive(run_source(source, options, beside=source.view))
