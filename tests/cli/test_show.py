@@ -1,12 +1,22 @@
-from click.testing import CliRunner
+import io
+from contextlib import redirect_stdout
+from unittest.mock import patch
+
+import pytest
 
 from arrowset import Dataset, DatasetDict
 from arrowset.cli.main import main
 
 
 def run(*arguments):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    return result.exit_code, result.output
+    """The exit status, and the output or the error line."""
+    with (
+        patch("sys.argv", ["arrowset", *map(str, arguments)]),
+        redirect_stdout(io.StringIO()) as output,
+        pytest.raises(SystemExit) as exit,
+    ):
+        main()
+    return (1, exit.value.code) if exit.value.code else (0, output.getvalue())
 
 
 def test_show_prints_columns_rows_and_lengths(tmp_path):

@@ -132,7 +132,7 @@ def get_dataset_config_names(
     token: bool | str | None = None,
     storage_options: dict[str, Any] | None = None,
 ) -> list[str]:
-    """The configs of a dataset, with the default first. Only its card is read."""
+    """The configs of a dataset. Only its card is read."""
     download = _download_config(download_config, download_mode, token, storage_options)
     origin = find_origin(path, revision, download, None)
     if data_files is not None:

@@ -1,8 +1,7 @@
 """Writing a file or a folder so that a kill or a full disk leaves the old one whole.
 
-Output is staged under a fixed hidden name beside its target and renamed into place. The name is claimed with a lock
-that dies with its holder, so writers of one target take turns, and each clears what a dead one left. Old files are
-unlinked and never rewritten, so whoever has them open or mapped keeps the data.
+Output is staged as `cache.staging` describes. Old files are unlinked and never rewritten, so whoever has them open or
+mapped keeps the data.
 
 A folder is swapped whole where the system can do that. A folder that must stay where it is (it holds other files, or
 is a mount point or the working directory) gets its new content through a journal: the finished output is renamed to
@@ -55,6 +54,8 @@ def atomic_folder(path: PathLike, replaces: Callable[[Path], Collection[str]] = 
     target = local_path(path).resolve()
     if target.exists() and not target.is_dir():
         raise NotADirectoryError(f"{path} is a file, so a folder cannot be written there.")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(f"{path} is read-only. Write to another folder.")
     with claimed(_claim_for(target)) as claim:
         staged = claim.with_name(claim.name + ".d")
         _replay(target)
@@ -62,6 +63,8 @@ def atomic_folder(path: PathLike, replaces: Callable[[Path], Collection[str]] = 
         earlier = set(replaces(target))
         staged.mkdir()
         try:
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, staged)
             yield staged
             _commit(staged, target, earlier)
         finally:
@@ -91,10 +94,9 @@ def _commit(staged: Path, target: Path, earlier: set[str]) -> None:
         return
     new = set(_files_under(staged))
     movable = staged.parent != target and not _holds_working_directory(target)
-    if movable and _holds_only(target, earlier | new):
-        shutil.copymode(target, staged)
-        if _exchange(staged, target):
-            return
+    same_owner = len({(stat.st_uid, stat.st_gid) for stat in (staged.stat(), target.stat())}) == 1
+    if movable and same_owner and _holds_only(target, earlier | new) and _exchange(staged, target):
+        return
     for name in new:
         if (target / name).is_dir() or any((target / parent).is_file() for parent in Path(name).parents):
             raise FileExistsError(f"{target / name} cannot be written: something else in {target} is in its way.")

@@ -9,12 +9,12 @@ from arrowset.errors import ArgumentError, DamagedDataError, DataFilesNotFoundEr
 from arrowset.io.datafile import DataFile
 from arrowset.io.download import DownloadConfig, download_all
 from arrowset.io.info import DatasetInfo
-from arrowset.io.readers import load_source, make_source
+from arrowset.io.readers import FORMATS, load_source, make_source
+from arrowset.io.readers.source import FileSource
 from arrowset.io.resolve.detect import MEDIA_FORMATS, belongs_to, detect_format, is_archive
-from arrowset.io.resolve.plan import BUILDERS, Plan
+from arrowset.io.resolve.plan import Plan
 from arrowset.io.resolve.trees import is_wanted
 from arrowset.io.splits import ReadInstruction, SplitDict, SplitInfo
-from arrowset.run.change import Source
 from arrowset.run.runner import RunOptions
 from arrowset.schema.features import Features
 from arrowset.table.concat import concat_rows
@@ -50,7 +50,7 @@ class Loader:
             self._check_sizes(views)
         return views, self._info(format, views)
 
-    def stream(self, instruction: ReadInstruction) -> tuple[Source, DatasetInfo]:
+    def stream(self, instruction: ReadInstruction) -> tuple[FileSource, DatasetInfo]:
         """The source of one split, or of several end to end, and its info."""
         if "[" in str(instruction):
             raise ArgumentError(
@@ -66,7 +66,7 @@ class Loader:
     def _features(self) -> Features | None:
         return self.plan.info.features if self.features is None else self.features
 
-    def _source(self, format: str, files: Sequence[DataFile]) -> Source:
+    def _source(self, format: str, files: Sequence[DataFile]) -> FileSource:
         return make_source(format, files, features=self._features, **{**self.plan.options, **self.options})
 
     def _files(self, splits: Sequence[str], run: RunOptions | None) -> tuple[str, Files]:
@@ -82,7 +82,7 @@ class Loader:
         if format is None:
             raise DataFilesNotFoundError(
                 f"No file in {self.plan.where} has a known format: {listed((file.name for file in found), 3)}. "
-                f"Pass the files as data_files, with one of these as the first argument: {listed(BUILDERS)}."
+                f"Pass the files as data_files, with one of these as the first argument: {listed(FORMATS)}."
             )
         return format, self._of_format(format, files)
 

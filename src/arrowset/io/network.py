@@ -26,6 +26,8 @@ _CHATTY_LOGGERS = (
     "s3fs",
     "httpx",
     "httpx2",
+    "httpcore.http11",
+    "httpcore2.http11",
     "huggingface_hub.file_download",
     "huggingface_hub.utils._http",
 )

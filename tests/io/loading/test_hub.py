@@ -25,7 +25,7 @@ def test_a_repository_loads_as_in_datasets(hf, hub, same, arguments):
 
 def test_names_and_streams_download_no_data(hub, tmp_path):
     hub.publish("me/set", WITH_CARD)
-    assert arrowset.get_dataset_config_names("me/set") == ["de", "en"]
+    assert arrowset.get_dataset_config_names("me/set") == ["en", "de"]
     assert arrowset.get_dataset_split_names("me/set", "de") == ["test"]
     stream = load_dataset("me/set", "en", split="train", streaming=True)
     assert stream.features["label"].names == ["neg", "pos"] and not hub.count("GET", ".csv")
@@ -71,6 +71,8 @@ def test_a_private_repository_needs_its_token_which_is_kept_nowhere(hub, caplog,
     with pytest.raises(DatasetNotFoundError, match="token="):
         load_dataset("me/secret")
     load_dataset("me/secret", token=hub.token).save_to_disk(tmp_path / "saved")
+    url = f"{hub.url}/datasets/me/secret/resolve/main/a.csv"
+    assert load_dataset("csv", data_files=url, token=hub.token, split="train")[:] == {"n": [1]}
     stream = load_dataset("me/secret", token=hub.token, split="train", streaming=True)
     assert list(stream) == [{"n": 1}]
     stored = b"".join(path.read_bytes() for root in (cache_dir, tmp_path) for path in root.rglob("*") if path.is_file())
@@ -120,6 +122,15 @@ def test_a_push_keeps_the_data_of_a_repository_without_a_card(hf, hub):
     hub.publish("me/set", {"train.parquet": b"", "notes.txt": "x"})
     labelled(arrowset, 1).push_to_hub("me/set", "new", token=hub.token)
     assert arrowset.get_dataset_config_names("me/set") == hf.get_dataset_config_names("me/set") == ["default", "new"]
+
+
+def test_a_push_never_mixes_formats_in_one_config(hub):
+    hub.publish("me/plain", {"requirements.txt": "x"})
+    labelled(arrowset, 1).push_to_hub("me/plain", split="test", token=hub.token)
+    assert list(load_dataset("me/plain")) == ["test"]
+    hub.publish("me/set", WITH_CARD)
+    with pytest.raises(ArgumentError, match="not Parquet"):
+        labelled(arrowset, 1).push_to_hub("me/set", "de", token=hub.token)
 
 
 def test_a_push_that_loses_a_race_keeps_the_winners_split(hub):

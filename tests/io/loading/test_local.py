@@ -8,6 +8,7 @@ import sys
 import zipfile
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image as Pillow
 
@@ -37,6 +38,7 @@ def zipped(files):
         ["data/zeta-00000-of-00001.csv", "data/test-00000-of-00002.csv", "data/test-00001-of-00002.csv", "train.csv"],
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*no split")
 def test_splits_and_format_are_detected_as_datasets_does(hf, same, write, names):
     folder = str(write({name: csv(index) for index, name in enumerate(names)}))
     expected = hf.load_dataset(folder)
@@ -80,6 +82,19 @@ def test_lists_of_splits_single_files_and_info(write):
     assert Dataset.from_csv(folder / "train.csv", split="dev").split == "dev"
     assert DatasetDict.from_text({"x": folder / "train.csv"})["x"][0] == {"text": "n"}
     assert [row["n"] for row in load_dataset(folder, split="test+train", streaming=True)] == [4, 1, 2, 3]
+
+
+def test_data_that_belongs_to_no_split_is_reported_and_code_names_no_split(write):
+    assert list(load_dataset(write({"a.csv": csv(1), "test_model.py": ""}))) == ["train"]
+    with pytest.warns(UserWarning, match=r"no split.*a\.csv"):
+        assert list(load_dataset(write({"test.csv": csv(2)}))) == ["test"]
+
+
+def test_parquet_options_pass_through(write):
+    path = write({"x": ""}) / "a.parquet"
+    pq.write_table(pa.table({"n": [1, 2], "m": [3, 4]}), path)
+    assert Dataset.from_parquet(path, columns=["m"], filters=[("n", ">", 1)])[:] == {"m": [4]}
+    assert Dataset.from_json(write({"a.json": '{"rows": [{"n": 1}]}'}) / "a.json", field="rows")[:] == {"n": [1]}
 
 
 def test_the_splits_of_one_load_share_their_widened_features(write):
@@ -162,11 +177,11 @@ WITH_CARD = {"README.md": CARD, "en/a.csv": "n;label\n1;1\n2;0\n", "de/test.csv"
 
 def test_a_card_gives_configs_options_and_features(hf, same, write):
     folder = str(write(WITH_CARD))
-    assert arrowset.get_dataset_config_names(folder) == hf.get_dataset_config_names(folder) == ["de", "en"]
+    assert arrowset.get_dataset_config_names(folder) == hf.get_dataset_config_names(folder) == ["en", "de"]
     for name in (None, "en"):
         same(load_dataset(folder, name), hf.load_dataset(folder, name))
     assert load_dataset(folder, "en", split="train").features["label"].names == ["neg", "pos"]
-    with pytest.raises(ValueError, match="'de', 'en'"):
+    with pytest.raises(ValueError, match="'en', 'de'"):
         load_dataset(folder, "fr")
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from arrowset import Dataset, DatasetDict, load_dataset, load_from_disk
+from arrowset import Dataset, DatasetDict, DownloadConfig, Features, Image, load_dataset, load_from_disk
 from arrowset.errors import DamagedDataError, DataFilesNotFoundError, RemoteError
 from arrowset.io.atomic import atomic_file
 from tests.io.loading.test_local import csv, zipped
@@ -63,6 +63,12 @@ def test_a_stream_notices_that_its_file_was_replaced(web):
     web.files["a.csv"] = csv(2).encode()
     with pytest.raises(DamagedDataError, match="changed"):
         list(stream)
+
+
+def test_a_url_is_not_asked_when_only_local_files_are_allowed(web):
+    with pytest.raises(RemoteError, match="local_files_only"):
+        values("csv", f"{web.url}/a.csv", download_config=DownloadConfig(local_files_only=True))
+    assert not web.requests
 
 
 def test_a_member_of_a_remote_archive_can_be_named(web):
@@ -142,8 +148,6 @@ def test_saving_to_an_object_store_replaces_only_the_earlier_dataset(hf, s3):
 
 
 def test_a_failed_write_to_an_object_store_leaves_the_old_output(s3, tmp_path):
-    from arrowset import Features, Image
-
     fs, bucket, options = s3
     Dataset.from_dict({"n": [1]}).save_to_disk(bucket, storage_options=options)
     before = fs.cat(bucket, recursive=True, on_error="omit")

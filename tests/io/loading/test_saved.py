@@ -212,6 +212,8 @@ def test_a_state_file_of_the_users_own_is_not_overwritten(write):
     with pytest.raises(ArgumentError, match=r"state\.json is not part of"):
         numbers().save_to_disk(folder)
     assert os.listdir(folder) == ["state.json"]
+    DatasetDict(a=numbers()).save_to_disk(folder)
+    assert list(load_from_disk(folder)) == ["a"] and (folder / "state.json").read_text() == '{"step": 7}'
 
 
 def test_nothing_is_written_into_an_opened_folder(tmp_path):

@@ -5,6 +5,8 @@ the disk never holds more than one shard. The commit names its parent. If someon
 worked out again from theirs.
 """
 
+import glob
+import posixpath
 import re
 import tempfile
 from collections.abc import Callable, Mapping
@@ -19,7 +21,7 @@ from arrowset.io.download import DownloadConfig
 from arrowset.io.hub.repository import hub_tree
 from arrowset.io.network import attempt
 from arrowset.io.resolve.card import CARD_FILE, DEFAULT_CONFIG, Card
-from arrowset.io.resolve.detect import detect_format, detect_splits
+from arrowset.io.resolve.detect import data_among, detect_format, detect_splits
 from arrowset.io.resolve.plan import read_card
 from arrowset.io.resolve.trees import ListedTree
 from arrowset.io.shards import Shards
@@ -34,6 +36,7 @@ T = TypeVar("T")
 
 _MOST_CONFLICTS = 5
 _CONFLICT = (409, 412)
+_INSTEAD = "Push all splits together as a DatasetDict, or use another config_name."
 
 
 @dataclass(frozen=True)
@@ -196,14 +199,17 @@ def _updated_card(
     tree: ListedTree, card: Card, request: Push, features: Features, sizes: Mapping[str, dict[str, Any]]
 ) -> Card:
     name = request.config_name
-    configs = card.by_config("configs") or _implied_configs(tree)
+    configs = _configs(tree, card, request)
     infos = card.by_config("dataset_info")
-    earlier = {} if request.whole_config else card.data_files(configs.get(name, {})) or {}
+    earlier = _paths_of(tree, card, configs[name]) if name in configs and not request.whole_config else {}
     kept = [split for split in earlier if split not in sizes]
+    formats = {detect_format(tree.match(path).values()) for split in kept for path in earlier[split]}
+    if formats - {None, "parquet"}:
+        raise ArgumentError(f"The other splits of {request.repo_id} are not Parquet files. {_INSTEAD}")
     if kept and (declared := card.info(name).features) not in (None, features):
         raise ArgumentError(
             f"The other splits of {request.repo_id} have the features {declared}, and this one has {features}. "
-            "Cast it, push all splits together as a DatasetDict, or use another config_name."
+            + _INSTEAD
         )
     paths = {**earlier, **{split: [request.pattern(split)] for split in sizes}}
     data_files = [{"split": split, "path": each[0] if len(each) == 1 else each} for split, each in paths.items()]
@@ -224,15 +230,22 @@ def _updated_card(
     )
 
 
-def _implied_configs(tree: ListedTree) -> dict[str, dict[str, Any]]:
-    """The config of a repository whose card has none, spelled out so that adding another does not hide its data."""
-    files = tree.match("**")
-    format = detect_format(files.values())
-    if format is None:
+def _configs(tree: ListedTree, card: Card, request: Push) -> dict[str, dict[str, Any]]:
+    """The card's configs. If it has none, the one that the files imply is spelled out, so that a push hides no data."""
+    if configs := card.by_config("configs"):
+        return configs
+    format = detect_format(tree.match("**").values())
+    if format is None or (request.config_name == DEFAULT_CONFIG and format != "parquet"):
         return {}
-    paths = {file.name: path for path, file in files.items()}
-    data_files = [
-        {"split": split, "path": [paths[file.name] for file in members]}
-        for split, members in detect_splits(files).items()
-    ]
+    data_files = [{"split": split, "path": paths} for split, paths in _paths_of(tree, card, {}).items()]
     return {DEFAULT_CONFIG: {"config_name": DEFAULT_CONFIG, "data_files": data_files}}
+
+
+def _paths_of(tree: ListedTree, card: Card, config: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The paths or patterns of each split of a config, from the root of the repository."""
+    folder = str(config.get("data_dir") or "")
+    if given := card.data_files(config):
+        return {split: [posixpath.join(folder, path) for path in paths] for split, paths in given.items()}
+    files = data_among(tree.match(folder))
+    paths = {file.name: glob.escape(path) for path, file in files.items()}
+    return {split: [paths[file.name] for file in members] for split, members in detect_splits(files).items() if members}

@@ -67,9 +67,8 @@ class Card:
         return DEFAULT_CONFIG if DEFAULT_CONFIG in configs or not configs else None
 
     def config_names(self) -> list[str]:
-        """Every config, with the default first."""
-        default = self.default_config()
-        return sorted(self.by_config("configs") or [DEFAULT_CONFIG], key=lambda name: name != default)
+        """Every config, in the card's order."""
+        return list(self.by_config("configs")) or [DEFAULT_CONFIG]
 
     def choose(self, name: str | None) -> str:
         """The config that `name` asks for."""

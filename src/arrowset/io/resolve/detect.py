@@ -38,20 +38,26 @@ def detect_splits(files: Mapping[str, DataFile]) -> dict[str, list[DataFile]]:
     return {"train": list(files.values())}
 
 
+def data_among(files: Mapping[str, DataFile]) -> dict[str, DataFile]:
+    """The files of the prevailing format, so that a `test_model.py` beside the data makes no split."""
+    format = detect_format(files.values())
+    return {name: file for name, file in files.items() if format is None or belongs_to(format, file)}
+
+
 def is_archive(file: DataFile) -> bool:
     return file.member is None and file.name.lower().endswith(".zip")
 
 
 def detect_format(files: Iterable[DataFile]) -> str | None:
     """The format that most of the files have. Metadata files count only where there is nothing else."""
-    formats = [(_is_metadata(file), found) for file in files if (found := format_of(file.plain_name))]
+    formats = [(_is_metadata(file), found) for file in files if (found := format_of(file.name))]
     counts = Counter(found for is_metadata, found in formats if not is_metadata) or Counter(f for _, f in formats)
     return max(counts, key=lambda name: (counts[name], name in _PREFERRED and _PREFERRED.index(name) + 1), default=None)
 
 
 def belongs_to(format: str, file: DataFile) -> bool:
     """Whether a file that lies in the folder of a dataset of this format is part of it."""
-    return format_of(file.plain_name) == format or is_archive(file) or (format in MEDIA_FORMATS and _is_metadata(file))
+    return format_of(file.name) == format or is_archive(file) or (format in MEDIA_FORMATS and _is_metadata(file))
 
 
 def _is_metadata(file: DataFile) -> bool:

@@ -2,7 +2,9 @@
 
 import os
 import re
+import warnings
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,6 +14,7 @@ from arrowset.errors import (
     ArgumentTypeError,
     DataFilesNotFoundError,
     DatasetNotFoundError,
+    RemoteError,
     ScriptError,
     listed,
 )
@@ -19,8 +22,9 @@ from arrowset.io.datafile import DataFile
 from arrowset.io.download import DownloadConfig
 from arrowset.io.info import DatasetInfo, Version
 from arrowset.io.locations import PathLike, is_url, join, local_path, public
+from arrowset.io.readers import FORMATS
 from arrowset.io.resolve.card import CARD_FILE, DEFAULT_CONFIG, Card
-from arrowset.io.resolve.detect import MEDIA_FORMATS, detect_splits
+from arrowset.io.resolve.detect import data_among, detect_splits
 from arrowset.io.resolve.trees import LocalTree, Tree, match_url, remote_tree
 from arrowset.io.saved.layout import DICT_FILE, STATE_FILE
 from arrowset.io.splits import check_split_name
@@ -28,8 +32,8 @@ from arrowset.io.splits import check_split_name
 Paths: TypeAlias = PathLike | Sequence[PathLike]
 DataFiles: TypeAlias = Paths | Mapping[Any, Paths]
 
-BUILDERS = ("csv", "json", "text", "parquet", "arrow", "webdataset", *MEDIA_FORMATS)
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_CONNECTIONS = 16
 _NOT_BUILDER_OPTIONS = ("config_name", "data_files", "data_dir", "default", "description", "version", "features")
 
 
@@ -59,7 +63,7 @@ def find_origin(path: PathLike, revision: str | None, config: DownloadConfig, ca
     """Take `path` as a builder's name, else a URL, else a local folder or file, else an id on the Hub."""
     text = os.fspath(path)
     name = Path(public(text)).name
-    if text in BUILDERS:
+    if text in FORMATS:
         return Origin(LocalTree(""), text, Card(CARD_FILE), builder=text)
     if text.endswith(".py"):
         raise _script_error(text)
@@ -75,7 +79,7 @@ def find_origin(path: PathLike, revision: str | None, config: DownloadConfig, ca
 
         tree = hub_tree(text, revision, config, cache_dir)
     else:
-        raise DatasetNotFoundError(f"{text} does not exist, and is neither a Hub id nor one of: {listed(BUILDERS)}.")
+        raise DatasetNotFoundError(f"{text} does not exist, and is neither a Hub id nor one of: {listed(FORMATS)}.")
     if tree.match(f"{name}.py"):
         raise _script_error(public(text))
     if tree.match(DICT_FILE) or (tree.match(STATE_FILE) and tree.match("data-*.arrow")):
@@ -110,10 +114,11 @@ def make_plan(
     has_choice = card.entries("configs") and (name or not overridden)
     chosen = card.choose(name) if has_choice or not overridden else name or card.default_config() or DEFAULT_CONFIG
     entry = card.by_config("configs").get(chosen, {})
-    folder = os.fspath(data_dir) if data_dir is not None else card.inside(str(entry.get("data_dir") or ""))
+    folder = os.fspath(data_dir or "") if overridden else card.inside(str(entry.get("data_dir") or ""))
     patterns = _patterns(data_files) if data_files is not None else None if overridden else card.data_files(entry)
     if patterns is None:
-        files = detect_splits(_everything(origin.tree, folder, config))
+        everything = _everything(origin.tree, folder, config)
+        files = _by_split(everything if origin.builder else data_among(everything))
     else:
         files = {
             check_split_name(split): _matching(origin.tree, folder, each, config, required=data_files is not None)
@@ -125,6 +130,17 @@ def make_plan(
     info.dataset_name, info.config_name, info.version = origin.name, chosen, info.version or Version("0.0.0")
     options = {key: value for key, value in entry.items() if key not in _NOT_BUILDER_OPTIONS}
     return Plan(origin.tree.where or public(folder) or "data_files", origin.builder, files, info, options)
+
+
+def _by_split(files: Mapping[str, DataFile]) -> dict[str, list[DataFile]]:
+    splits = detect_splits(files)
+    placed = {file.name for members in splits.values() for file in members}
+    if left_out := [name for name, file in data_among(files).items() if file.name not in placed]:
+        warnings.warn(
+            f"These files name no split, and are left out: {listed(left_out, 3)}. Choose the files with data_files=.",
+            stacklevel=4,
+        )
+    return splits
 
 
 def _patterns(data_files: DataFiles) -> dict[str, list[str]]:
@@ -155,21 +171,34 @@ def _everything(tree: Tree, folder: str, config: DownloadConfig) -> dict[str, Da
 
 def _matching(tree: Tree, folder: str, patterns: list[str], config: DownloadConfig, required: bool) -> list[DataFile]:
     """The files of one split. A caller's pattern must match; of a card's several patterns, one is enough."""
-    files: list[DataFile] = []
-    for pattern in patterns:
-        if folder and not is_url(pattern) and not pattern.startswith(("/", "~", "file://")):
-            pattern = join(folder, pattern)
-        found = match_url(pattern, _options_for(pattern, config)) if is_url(pattern) else tree.match(pattern).values()
-        files += found
-        if not found and (required or (not files and pattern.endswith(patterns[-1]))):
-            inside = "" if is_url(pattern) or os.path.isabs(pattern) else f" in {tree.where or os.getcwd()}"
+
+    def match(pattern: str) -> list[DataFile]:
+        return match_url(pattern, _options_for(pattern, config)) if is_url(pattern) else [*tree.match(pattern).values()]
+
+    patterns = [each if not folder or _is_absolute(each) else join(folder, each) for each in patterns]
+    with ThreadPoolExecutor(_CONNECTIONS) as pool:
+        found = list((pool.map if any(map(is_url, patterns)) else map)(match, patterns))
+    for pattern, files in zip(patterns, found, strict=True):
+        if not files and (required or not any(found)):
+            inside = "" if _is_absolute(pattern) else f" in {tree.where or os.getcwd()}"
             raise DataFilesNotFoundError(f"No file matches {public(pattern)!r}{inside}.")
-    return files
+    return [file for files in found for file in files]
+
+
+def _is_absolute(pattern: str) -> bool:
+    return is_url(pattern) or pattern.startswith(("/", "~", "file://"))
 
 
 def _options_for(url: str, config: DownloadConfig) -> dict[str, Any]:
     """The storage options, and the Hub token if the URL leads to the Hub: no other server may see it."""
     options = config.storage_options
+    if config.local_files_only:
+        raise RemoteError(f"Only its server can say whether {public(url)} has changed, but local_files_only is set.")
+    if url.startswith(("http://", "https://")):
+        from huggingface_hub import constants, utils
+
+        if url.startswith(f"{constants.ENDPOINT}/"):
+            return {"headers": utils.build_hf_headers(token=config.token), **options}
     if url.startswith("hf://") and config.token is not None:
         return {"token": config.token, **options.get("hf", options)}
     return options

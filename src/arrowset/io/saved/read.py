@@ -123,9 +123,9 @@ class _Opener:
     is_local: bool
 
     def open(self) -> Saved | dict[str, Saved]:
-        if self.root.read(STATE_FILE) is not None:
-            return self._dataset(self.root, "")
         splits = self.root.split_names()
+        if self.root.read(STATE_FILE) is not None and (splits is None or self.root.read(INFO_FILE) is not None):
+            return self._dataset(self.root, "")
         if splits is None:
             raise DatasetNotFoundError(
                 f"{self.root.where} is not a saved dataset: there is no {STATE_FILE} or {DICT_FILE} in it. "
