@@ -2,12 +2,15 @@
 
 import random
 
+import pyarrow as pa
 import pytest
 
 import arrowset
 from arrowset import Dataset
 from arrowset.errors import TokenizerError
 from arrowset.ops import tokenize
+from arrowset.table.view import View
+from arrowset.tokenizer.plan import Options
 from tests.tokenizer.oracles import BERT, GPT2, ROBERTA, ours, random_options, random_text, random_words, theirs
 
 pytestmark = pytest.mark.filterwarnings("ignore:`max_length` is ignored")
@@ -93,6 +96,13 @@ def test_errors_name_the_column_or_the_row(small_batches):
         dataset.tokenize(ours(BERT), "txt")
     with pytest.raises(TokenizerError, match="Row 50 does not fit"):
         dataset.tokenize(ours(BERT), "text", "text", truncation="only_second", max_length=8)
+
+
+def test_batches_stay_small_where_long_documents_come_together(monkeypatch):
+    monkeypatch.setattr(tokenize, "_MOST_BATCH_BYTES", 50_000)
+    texts = pa.chunked_array([["short"] * 100_000, *[["long " * 1000] * 5] * 10, ["short"] * 10])
+    op = tokenize.Tokenize.of(ours(BERT), "text", None, None, Options())
+    assert 5 <= op.batch_rows(View.from_table(pa.table({"text": texts}))) <= 10
 
 
 def test_the_cache_and_workers(tmp_path):

@@ -1,5 +1,6 @@
 """Every option of a call, in seeded combinations, against transformers."""
 
+import itertools
 import random
 
 import pytest
@@ -63,6 +64,13 @@ def test_calls_equal_those_of_transformers(name, cases):
     compare_calls(ours(name), theirs(name), range(cases))
 
 
+@pytest.mark.parametrize("strategy", ["longest_first", "only_first", "only_second"])
+def test_one_pair_is_truncated_as_in_a_batch(strategy):
+    for first, second, max_length in itertools.product(range(1, 7), range(1, 7), range(10, 14)):
+        texts, options = ("a " * first, "b " * second), {"truncation": strategy, "max_length": max_length}
+        assert ours(BERT).encode(*texts, **options) == theirs(BERT).encode(*texts, **options)
+
+
 END = [("<|endoftext|>", 50256), ("!", 0)]
 PROCESSORS = {
     "bert": lambda: processors.BertProcessing(*END),
@@ -96,8 +104,9 @@ def test_a_pair_with_almost_no_room(max_length):
 
 @pytest.mark.parametrize("kind", ["np", "pt"])
 @pytest.mark.parametrize("text", ["one text", ["a short one", "and a rather longer one"]])
-def test_tensors(kind, text):
-    options = {"padding": True, "return_offsets_mapping": True, "return_length": True, "return_tensors": kind}
+@pytest.mark.parametrize("extra", ["return_attention_mask", "return_offsets_mapping", "return_length"])
+def test_tensors(kind, text, extra):
+    options = {"padding": True, extra: True, "return_tensors": kind}
     mine, expected = ours(BERT)(text, **options), theirs(BERT)(text, **options)
     assert list(mine) == list(expected)
     for key, value in expected.items():
@@ -136,6 +145,8 @@ def test_other_forms_of_a_call(arguments):
         ({"text": None}, "no text"),
         ({"text": 7}, "got int"),
         ({"text": ["a", 7]}, "takes strings"),
+        ({"text": "a", "text_pair": ["b"]}, "takes strings"),
+        ({"text": ["a", 7], "is_split_into_words": True}, "lists of words"),
         ({"text": [["a", "b", "c"]]}, "takes strings"),
         ({"text": [["a"], "b"], "is_split_into_words": True}, "lists of words"),
         ({"text": ["a"], "text_pair": ["b", "c"]}, "has 1 rows"),

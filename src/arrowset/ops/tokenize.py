@@ -4,19 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from arrowset.errors import ArgumentError, TokenizerError, missing_column
 from arrowset.run.change import Change
+from arrowset.table.stored import Stored
 from arrowset.table.view import View
 from arrowset.tokenizer.layout import Layout
 from arrowset.tokenizer.pipeline import Pipeline
 from arrowset.tokenizer.plan import SAMPLES, Options, Plan
+from arrowset.tokenizer.runs import bounds_of
 from arrowset.tokenizer.texts import Texts, holds_text
 from arrowset.tokenizer.tokenizer import as_tokenizer
 
 # Large enough that NumPy's cost for each call vanishes, and small enough that a batch's arrays stay in the CPU's cache.
 _BATCH_BYTES = 2 << 20
+_MOST_BATCH_BYTES = 64 << 20
 # What a row costs however short its text is, in bytes of text.
 _ROW_BYTES = 16
 
@@ -96,7 +100,8 @@ class Tokenize:
 
     def batch_rows(self, source: View) -> int:
         padded = self.plan.padding.width(0) if self.plan.padding else 0
-        return max(int(_BATCH_BYTES / (self._row_bytes(source) + padded + _ROW_BYTES)), 1)
+        rows = _BATCH_BYTES // int(self._row_bytes(source) + padded + _ROW_BYTES)
+        return max(min(rows, *(_rows_within_limit(source.locate(name)[0]) for name in self.columns)), 1)
 
     def __call__(self, batch: View, start: int) -> Change:
         if self.pads_to_longest:
@@ -109,3 +114,10 @@ class Tokenize:
         kept = [name for name in batch.names if name not in self.remove_columns]
         rows = layout.samples if SAMPLES in self.plan.keys else None
         return Change(new, tuple(dict.fromkeys([*kept, *self.plan.keys])), len(layout), rows)
+
+
+def _rows_within_limit(stored: Stored) -> int:
+    """The fewest adjacent rows that may add up to `_MOST_BATCH_BYTES`: long documents tend to come together."""
+    ends = bounds_of(np.array([chunk.nbytes for chunk in stored.data.chunks], np.int64))
+    reached = np.interp(ends + _MOST_BATCH_BYTES, ends, stored.bounds, right=_BATCH_BYTES + len(stored))
+    return int((reached - stored.bounds).min())

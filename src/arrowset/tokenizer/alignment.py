@@ -3,33 +3,25 @@
 Most callers never ask, so words and offsets are found on the first question, for the whole batch at once.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from numpy.typing import NDArray
 
 from arrowset.tokenizer.layout import Layout
 
 
-class CharSpan(NamedTuple):
-    """The characters `start:end` of a text."""
-
-    start: int
-    end: int
-
-
-class TokenSpan(NamedTuple):
-    """The tokens `start:end` of a row."""
-
-    start: int
-    end: int
-
-
 class Alignment:
-    """The columns of a layout, each made once, for its rows to read."""
+    """The rows of a layout. Each column is made once, for all of them to read."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self._columns: dict[str, NDArray[Any]] = {}
+
+    def __len__(self) -> int:
+        return len(self.layout)
+
+    def __getitem__(self, row: int) -> "Encoding":
+        return Encoding(self, range(len(self))[row])
 
     def values(self, key: str, row: int) -> list[Any]:
         """One row of a column, or of "words"."""
@@ -117,20 +109,20 @@ class Encoding:
         """The word that a token is part of."""
         return self.word_ids[token_index] if token_index < len(self) else None
 
-    def token_to_chars(self, token_index: int) -> CharSpan | None:
+    def token_to_chars(self, token_index: int) -> tuple[int, int] | None:
         """The characters of a token."""
-        return None if self.token_to_sequence(token_index) is None else CharSpan(*self.offsets[token_index])
+        return None if self.token_to_sequence(token_index) is None else self.offsets[token_index]
 
-    def word_to_tokens(self, word_index: int, sequence_index: int = 0) -> TokenSpan | None:
+    def word_to_tokens(self, word_index: int, sequence_index: int = 0) -> tuple[int, int] | None:
         """The tokens of a word."""
         words = self._alignment.values("words", self._row)
         found = [token for token in self._span(sequence_index) if words[token] == word_index]
-        return TokenSpan(found[0], found[-1] + 1) if found else None
+        return (found[0], found[-1] + 1) if found else None
 
-    def word_to_chars(self, word_index: int, sequence_index: int = 0) -> CharSpan | None:
+    def word_to_chars(self, word_index: int, sequence_index: int = 0) -> tuple[int, int] | None:
         """The characters of a word."""
         tokens, offsets = self.word_to_tokens(word_index, sequence_index), self.offsets
-        return tokens and CharSpan(offsets[tokens.start][0], offsets[tokens.end - 1][1])
+        return tokens and (offsets[tokens[0]][0], offsets[tokens[1] - 1][1])
 
     def char_to_token(self, char_pos: int, sequence_index: int = 0) -> int | None:
         """The first token that covers a character."""

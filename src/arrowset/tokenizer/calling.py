@@ -1,8 +1,10 @@
 """A call of the tokenizer once its options are settled: tell one text from a batch, and take the route that suits."""
 
+from functools import partial
 from typing import Any
 
 from arrowset.errors import ArgumentError, ArgumentTypeError, TokenizerError
+from arrowset.tokenizer.alignment import Alignment
 from arrowset.tokenizer.encoding import BatchEncoding, Pending
 from arrowset.tokenizer.layout import Layout
 from arrowset.tokenizer.pipeline import Pipeline
@@ -10,29 +12,34 @@ from arrowset.tokenizer.plan import SAMPLES, Plan
 from arrowset.tokenizer.single import Single
 from arrowset.tokenizer.texts import Texts
 
+_NOT_TEXTS = (bytes, dict)
+
 
 class Call:
     """A pipeline and a plan, ready for texts."""
 
     def __init__(self, pipeline: Pipeline, plan: Plan) -> None:
         self.pipeline, self.plan = pipeline, plan
-        self._one, self._two = Single(pipeline, plan, False), Single(pipeline, plan, True)
+        self._one, self._two = (Single(pipeline, plan, pair).encode for pair in (False, True))
 
     def __call__(self, text: Any, pair: Any, tensors: str | None) -> BatchEncoding:
-        if type(text) is str and tensors is None and (pair is None or type(pair) is str):
-            # As in transformers, an empty second text makes a pair only in a batch.
-            result = self._two(text, pair) if pair else self._one(text)
-            if result is not None:
-                return result
-        if not hasattr(text, "__len__") or isinstance(text, bytes | dict):
+        if not hasattr(text, "__len__") or isinstance(text, _NOT_TEXTS):
             raise TokenizerError(f"The tokenizer takes a string or a batch of them, but got {type(text).__name__}.")
-        batched = self._is_batch(text)
-        sides = self._batch_sides(text, pair) if batched else [[text], [pair]] if pair else [[text]]
+        if type(text) is not str and self._is_batch(text):
+            return self._general(self._batch_sides(text, pair)).convert_to_tensors(tensors)
+        # As in transformers, an empty second text makes a pair only in a batch.
+        result = self._one(text) if not pair else self._two(text, pair) if type(pair) is type(text) else None
+        if result is None:
+            result = self._general([[text], [pair]] if pair else [[text]])
+            if not (tensors or SAMPLES in result):
+                result.update({key: result[key][0] for key in result if key != "length"})
+        elif tensors:
+            result.update({key: [value] for key, value in result.items()})
+        return result.convert_to_tensors(tensors) if tensors else result
+
+    def _general(self, sides: list[Any]) -> BatchEncoding:
         layout = Layout(self.pipeline, self.plan, [Texts(side, self.plan.words_given) for side in sides])
-        result = BatchEncoding({key: Pending(layout, key) for key in self.plan.keys}, lambda: layout)
-        if not (batched or tensors or SAMPLES in result):
-            result.update({key: result[key][0] for key in result if key != "length"})
-        return result.convert_to_tensors(tensors)
+        return BatchEncoding({key: Pending(layout, key) for key in self.plan.keys}, partial(Alignment, layout))
 
     def _is_batch(self, text: Any) -> bool:
         if self.plan.words_given and isinstance(text, list | tuple):

@@ -4,14 +4,26 @@ A value becomes Python lists when it is first read. One that nobody read goes to
 """
 
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, cast
 
 from arrowset.errors import TokenizerError
-from arrowset.tokenizer.alignment import Alignment, CharSpan, Encoding, TokenSpan
+from arrowset.tokenizer.alignment import Encoding
 from arrowset.tokenizer.layout import Layout
 from arrowset.tokenizer.ragged import as_tensor
 
-_Answer = TypeVar("_Answer")
+
+class CharSpan(NamedTuple):
+    """The characters `start:end` of a text."""
+
+    start: int
+    end: int
+
+
+class TokenSpan(NamedTuple):
+    """The tokens `start:end` of a row."""
+
+    start: int
+    end: int
 
 
 class Pending:
@@ -38,12 +50,12 @@ class BatchEncoding(MutableMapping[str, Any]):
     the first number names when given two.
     """
 
-    __slots__ = ("_alignment", "_layout", "_values")
+    __slots__ = ("_find_rows", "_rows", "_values")
 
-    def __init__(self, data: Mapping[str, Any] | None = None, layout: Callable[[], Layout] | None = None) -> None:
+    def __init__(self, data: Mapping[str, Any] | None = None, find_rows: Callable[[], Any] | None = None) -> None:
         self._values = dict(data or ())
-        self._layout = layout
-        self._alignment: Alignment | None = None
+        self._find_rows = find_rows
+        self._rows: Any = None
 
     input_ids = _entry("input_ids")
     token_type_ids = _entry("token_type_ids")
@@ -81,10 +93,10 @@ class BatchEncoding(MutableMapping[str, Any]):
         return repr(self.data)
 
     def __or__(self, other: Mapping[str, Any]) -> "BatchEncoding":
-        return BatchEncoding({**self._values, **other}, self._layout)
+        return BatchEncoding({**self._values, **other}, self._find_rows)
 
     def __ror__(self, other: Mapping[str, Any]) -> "BatchEncoding":
-        return BatchEncoding({**other, **self._values}, self._layout)
+        return BatchEncoding({**other, **self._values}, self._find_rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Only the values are pickled: the texts and the tokenizer behind `word_ids` would be far larger."""
@@ -130,18 +142,17 @@ class BatchEncoding(MutableMapping[str, Any]):
     @property
     def is_fast(self) -> bool:
         """Whether the methods on tokens, words and characters work."""
-        return self._layout is not None
+        return self._find_rows is not None
 
     @property
     def n_sequences(self) -> int | None:
         """1 for single texts, 2 for pairs."""
-        return len(self._aligned().layout.sides) if self.is_fast else None
+        return self._row(0).n_sequences if self.is_fast else None
 
     @property
     def encodings(self) -> list[Encoding]:
         """Every row."""
-        alignment = self._aligned()
-        return [Encoding(alignment, row) for row in range(len(alignment.layout))]
+        return list(self._all_rows())
 
     def tokens(self, batch_index: int = 0) -> list[str]:
         """The string of each token of a row."""
@@ -157,50 +168,53 @@ class BatchEncoding(MutableMapping[str, Any]):
 
     def token_to_sequence(self, batch_or_token_index: int, token_index: int | None = None) -> int | None:
         """Which text a token comes from."""
-        return self._ask(Encoding.token_to_sequence, batch_or_token_index, token_index)
+        return cast(int | None, self._ask("token_to_sequence", batch_or_token_index, token_index))
 
     def token_to_word(self, batch_or_token_index: int, token_index: int | None = None) -> int | None:
         """The word that a token is part of."""
-        return self._ask(Encoding.token_to_word, batch_or_token_index, token_index)
+        return cast(int | None, self._ask("token_to_word", batch_or_token_index, token_index))
 
     def token_to_chars(self, batch_or_token_index: int, token_index: int | None = None) -> CharSpan | None:
         """The characters of a token."""
-        return self._ask(Encoding.token_to_chars, batch_or_token_index, token_index)
+        span = self._ask("token_to_chars", batch_or_token_index, token_index)
+        return None if span is None else CharSpan(*span)
 
     def word_to_tokens(
         self, batch_or_word_index: int, word_index: int | None = None, sequence_index: int = 0
     ) -> TokenSpan | None:
         """The tokens of a word."""
-        return self._ask(Encoding.word_to_tokens, batch_or_word_index, word_index, sequence_index)
+        span = self._ask("word_to_tokens", batch_or_word_index, word_index, sequence_index)
+        return None if span is None else TokenSpan(*span)
 
     def word_to_chars(
         self, batch_or_word_index: int, word_index: int | None = None, sequence_index: int = 0
     ) -> CharSpan | None:
         """The characters of a word."""
-        return self._ask(Encoding.word_to_chars, batch_or_word_index, word_index, sequence_index)
+        span = self._ask("word_to_chars", batch_or_word_index, word_index, sequence_index)
+        return None if span is None else CharSpan(*span)
 
     def char_to_token(
         self, batch_or_char_index: int, char_index: int | None = None, sequence_index: int = 0
     ) -> int | None:
         """The first token that covers a character."""
-        return self._ask(Encoding.char_to_token, batch_or_char_index, char_index, sequence_index)
+        return cast(int | None, self._ask("char_to_token", batch_or_char_index, char_index, sequence_index))
 
     def char_to_word(
         self, batch_or_char_index: int, char_index: int | None = None, sequence_index: int = 0
     ) -> int | None:
         """The word that covers a character."""
-        return self._ask(Encoding.char_to_word, batch_or_char_index, char_index, sequence_index)
+        return cast(int | None, self._ask("char_to_word", batch_or_char_index, char_index, sequence_index))
 
-    def _ask(self, question: Callable[..., _Answer], first: int, second: int | None, *rest: int) -> _Answer:
-        return question(self._row(0), first, *rest) if second is None else question(self._row(first), second, *rest)
+    def _ask(self, question: str, first: int, second: int | None, *rest: int) -> Any:
+        row, index = (0, first) if second is None else (first, second)
+        return getattr(self._row(row), question)(index, *rest)
 
     def _row(self, row: int) -> Encoding:
-        alignment = self._aligned()
-        return Encoding(alignment, range(len(alignment.layout))[row])
+        return cast(Encoding, self._all_rows()[row])
 
-    def _aligned(self) -> Alignment:
-        if self._alignment is None:
-            if self._layout is None:
+    def _all_rows(self) -> Any:
+        if self._rows is None:
+            if self._find_rows is None:
                 raise TokenizerError("This result was padded or pickled, so it no longer knows its texts.")
-            self._alignment = Alignment(self._layout())
-        return self._alignment
+            self._rows = self._find_rows()
+        return self._rows

@@ -1,8 +1,14 @@
-"""One text or one pair, as Python lists. For so few tokens, NumPy's cost for each call would outweigh the work."""
+"""One text or one pair, as Python lists. For so few tokens, NumPy's cost for each call would outweigh the work.
+
+Ids and masks come from the engine's route for one text. Offsets and words come from `tokenizers`, which is quick enough
+on a short text. Whatever needs more, such as windows, is left to the general route.
+"""
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
+from arrowset.tokenizer.alignment import Alignment
 from arrowset.tokenizer.encoding import BatchEncoding
 from arrowset.tokenizer.layout import PADDING, Layout
 from arrowset.tokenizer.pipeline import Pipeline
@@ -15,30 +21,36 @@ _MASKS: dict[str, Callable[[Piece], int]] = {
     "attention_mask": lambda piece: int(piece.side != PADDING),
     "special_tokens_mask": lambda piece: int(piece.side < 0),
 }
+_ATTRIBUTES = {
+    "input_ids": "ids",
+    "token_type_ids": "type_ids",
+    "attention_mask": "attention_mask",
+    "special_tokens_mask": "special_tokens_mask",
+    "offset_mapping": "offsets",
+}
+# Past this many characters, or words, the general route is the faster one.
+_SHORT = 1000
 
 
 class Single:
-    """A plan, prepared for one text, or with `pair` for two."""
+    """A plan, prepared for one text, or with `pair` for two. `encode` gives None where the general route is needed."""
 
     def __init__(self, pipeline: Pipeline, plan: Plan, pair: bool) -> None:
         self._pipeline, self._plan = pipeline, plan
-        self._encode = pipeline.engine.encode_one
         pieces = pipeline.template.pieces(pair, plan.add_special_tokens)
         self._n_special = count_special(pieces)
         self._pieces = [(piece.side, [piece.token_id]) for piece in pieces]
-        self._usable = pipeline.repeatable and not plan.words_given and set(plan.keys) <= {"input_ids", *_MASKS}
         pad = Piece(PADDING, plan.padding.type_id if plan.padding else 0, 0)
         self._masks = [
             (key, [value(piece) for piece in pieces], len({value(piece) for piece in pieces}) == 1, value(pad))
             for key, value in _MASKS.items()
             if key in plan.keys
         ]
+        ids_suffice = pipeline.repeatable and not plan.words_given and set(plan.keys) <= {"input_ids", *_MASKS}
+        self.encode = self._from_ids if ids_suffice else self._from_encoding
 
-    def __call__(self, *texts: str) -> BatchEncoding | None:
-        """The result, or None where it takes the general route."""
-        if not self._usable:
-            return None
-        sides = list(map(self._encode, texts))
+    def _from_ids(self, *texts: str) -> BatchEncoding | None:
+        sides = list(map(self._pipeline.engine.encode_one, texts))
         if self._plan.truncation and not self._truncate(sides):
             return None
         runs = [sides[side] if side >= 0 else token for side, token in self._pieces]
@@ -55,7 +67,7 @@ class Single:
                     mask += [fill] * len(run)
         if self._plan.padding:
             self._pad(values)
-        return BatchEncoding(values, partial(self._layout, texts))
+        return BatchEncoding(values, partial(self._rows, texts))
 
     def _truncate(self, sides: list[list[int]]) -> bool:
         """Make the texts fit, and say whether that was simple."""
@@ -64,9 +76,13 @@ class Single:
         excess = sum(map(len, sides)) + self._n_special - truncation.max_length
         if excess <= 0:
             return True
-        if len(sides) == 2 or truncation.strategy == "only_second" or excess >= len(sides[0]):
+        longest = max(sides, key=len)
+        cut = {"only_first": sides[0], "only_second": sides[-1]}.get(truncation.strategy, longest)
+        # With "longest_first" it is simple while the text that is cut stays the longer one.
+        least = sum(map(len, sides)) - len(cut) if truncation.strategy == "longest_first" else 0
+        if len(cut) - excess <= least or (truncation.strategy == "only_second" and len(sides) == 1):
             return False
-        sides[0] = sides[0][excess:] if truncation.left else sides[0][:-excess]
+        del cut[slice(excess) if truncation.left else slice(-excess, None)]
         return True
 
     def _pad(self, values: dict[str, list[int]]) -> None:
@@ -78,5 +94,32 @@ class Single:
         for key, _, _, fill in self._masks:
             values[key][at:at] = [fill] * missing
 
-    def _layout(self, texts: tuple[str, ...]) -> Layout:
-        return Layout(self._pipeline, self._plan, [Texts([text], False) for text in texts])
+    def _from_encoding(self, *texts: Any) -> BatchEncoding | None:
+        encoding = self._encoding(texts) if set(self._plan.keys) <= _ATTRIBUTES.keys() else None
+        if encoding is None:
+            return None
+        return BatchEncoding({key: getattr(encoding, _ATTRIBUTES[key]) for key in self._plan.keys}, lambda: [encoding])
+
+    def _rows(self, texts: tuple[str, ...]) -> Any:
+        if (encoding := self._encoding(texts)) is not None:
+            return [encoding]
+        return Alignment(Layout(self._pipeline, self._plan, [Texts([text], False) for text in texts]))
+
+    def _encoding(self, texts: tuple[Any, ...]) -> Any:
+        """The `Encoding` of `tokenizers`, if the texts are short and need no truncation."""
+        _, add_special_tokens, words_given, truncation, padding = self._plan
+        if sum(map(len, texts)) > _SHORT:
+            return None
+        try:
+            encoding = self._pipeline.backend.encode(
+                *texts, is_pretokenized=words_given, add_special_tokens=add_special_tokens
+            )
+        except TypeError:  # The general route says what is wrong with the input.
+            return None
+        if truncation and len(encoding) > truncation.max_length:
+            return None
+        if padding:
+            token, side = self._pipeline.backend.id_to_token(padding.token_id), "left" if padding.left else "right"
+            options = {"pad_id": padding.token_id, "pad_type_id": padding.type_id, "pad_token": token}
+            encoding.pad(padding.width(len(encoding)), direction=side, **options)
+        return encoding
