@@ -19,7 +19,7 @@ import pyarrow as pa
 from arrowset.errors import ArgumentError, LimitError, ParseError, missing_column
 from arrowset.io.readers import limits
 from arrowset.io.readers.csv_cells import Cells, CellSource
-from arrowset.io.readers.csv_types import MARKER, MARKERS, Spelling, type_of, without, words_array
+from arrowset.io.readers.csv_types import MARKER, MARKERS, TEXT, Spelling, type_of, without, words_array
 from arrowset.io.readers.source import FileSource, Span, converted, merge_small
 from arrowset.schema.encode import encode_column
 from arrowset.table.gather import join
@@ -79,6 +79,11 @@ class CsvSource(CellSource):
             latest = run(replace(self, _known=dict(known), columns=again))
             view = view.with_columns(latest.project(again))
         return view
+
+    def looking_ahead(self, cast_to: pa.Schema | None) -> FileSource:
+        """This source with the types of all its rows. Columns that will be cast to text are not parsed at all."""
+        texts = {field.name: TEXT for field in cast_to or () if field.type in (pa.string(), pa.large_string())}
+        return replace(self, _known=self._final_kinds | texts)
 
     def _tables(self, spans: Sequence[Span]) -> Iterator[pa.Table]:
         blocks = (cells for span in spans for cells in self._cells(span))

@@ -66,6 +66,10 @@ class FileSource:
         """All the rows, by as many runs as the format needs."""
         return run(self)
 
+    def looking_ahead(self, cast_to: pa.Schema | None) -> "FileSource":
+        """A source for a reader that cannot go back, and that will cast some columns. It may read the files twice."""
+        return self
+
     def _tables(self, spans: Sequence[Span]) -> Iterator[pa.Table]:
         for span in spans:
             yield from self._read_span(span)
@@ -78,12 +82,16 @@ class FileSource:
         return [Span(file, file.size)]
 
     @cached_property
+    def _planned_files(self) -> Sequence[DataFile]:
+        return self.files
+
+    @cached_property
     def _pieces(self) -> list[list[Span]]:
-        share = sum(file.size for file in self.files) // limits.PIECES_WANTED
+        share = sum(file.size for file in self._planned_files) // limits.PIECES_WANTED
         piece_bytes = min(max(share, limits.MIN_PIECE_BYTES), limits.MAX_PIECE_BYTES)
         pieces: list[list[Span]] = []
         room = 0
-        for file in self.files:
+        for file in self._planned_files:
             if file.size > piece_bytes:
                 pieces += [[span] for span in self._split(file, piece_bytes)]
                 room = 0
