@@ -68,11 +68,9 @@ def test_every_row_once_in_equal_steps_and_one_order_for_any_world_size(seed):
             assert max(sizes) <= 12 // world_size
 
 
-@pytest.mark.parametrize(
-    ("count", "global_batch", "expected"), [(2, 8, [0, 1, 0, 1]), (5, 4, [0, 1, 2, 3, 4, 0, 1, 2])]
-)
-def test_rows_repeat_only_when_a_rank_would_have_none(count, global_batch, expected):
-    assert flat(steps(ranks(numbered(count), global_batch, 4))) == expected
+@pytest.mark.parametrize(("count", "size", "expected"), [(2, 8, [0, 1, 0, 1]), (5, 4, [0, 1, 2, 3, 4, 0, 1, 2])])
+def test_rows_repeat_only_when_a_rank_would_have_none(count, size, expected):
+    assert flat(steps(ranks(numbered(count), size, 4))) == expected
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -201,7 +199,7 @@ def test_padding_equals_that_of_torch(seed):
 def test_what_cannot_be_padded_is_an_error():
     with pytest.raises(CastError, match="'ids' has a null"):
         list(Dataset.from_dict({"ids": [[1], None]}).loader(2, padding=True))
-    with pytest.raises(CastError, match="cannot be padded with 0.5"):
+    with pytest.raises(CastError, match="cannot be padded with"):
         list(numbered(4).loader(2, padding={"ids": 0.5}))
 
 

@@ -26,7 +26,7 @@ def test_numpy_is_exact_beside_nulls_and_in_lists(value):
         assert read([values], "numpy")[:]["x"].tolist()[0][0] == value
         assert read([{"y": item} for item in values], "numpy")[:]["x"][0]["y"].item() == value
         assert read(values, "pandas")[:]["x"].tolist()[0] == value
-        assert read([values], "pandas")[:]["x"][0].tolist()[0] == value
+        assert read([values], "pandas")[:]["x"][0][0] == value
 
 
 @pytest.mark.parametrize("values", [["a\0", "b"], [b"\1\0", b"\0"], ["x" * 100_000] + ["y"] * 1000])

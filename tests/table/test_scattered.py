@@ -57,6 +57,15 @@ def test_equals_take_over_sliced_and_empty_chunks(seed):
         gathered.validate(full=True)
         assert gathered.type == kind
         assert gathered.to_pylist() == [expected[row] for row in rows]
+        dense = column.dense(np.array(rows))
+        assert dense is None or dense.tolist() == gathered.to_pylist()
+
+
+def test_dense_rows():
+    column = scattered([pa.array([[1, 2], [3]], pa.list_(pa.uint8())), pa.array([[255, 5]], pa.list_(pa.uint8()))])
+    assert column.dense(np.array([2, 0])).tolist() == [[255, 5], [1, 2]]
+    assert column.dense(np.array([1, 1])).tolist() == [[3], [3]]
+    assert column.dense(np.array([0, 1])) is None
 
 
 @pytest.mark.parametrize("values", [[True, False], [1, None], [[1], [None]], [{"a": "x"}, {"a": None}], [None, None]])

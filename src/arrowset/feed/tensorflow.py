@@ -102,7 +102,7 @@ def numpy_batches(view: View, format: Format, outputs: Outputs, collate: Callabl
         format = _NUMPY
     shown = format.shown(view.names)
     names = shown if format.type == "custom" else [name for name in shown if outputs.needs(name)]
-    if not names:
+    if not names or (format.type != "custom" and collate is None):
         outputs.among(shown)
     return BatchMaker(view.project(names), format, None, collate and partial(_collate_needed, collate, outputs))
 

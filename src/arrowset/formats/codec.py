@@ -39,7 +39,13 @@ class Codec:
 
     def rows(self, table: pa.Table) -> list[Any]:
         """Each row of `table` on its own."""
+        if not self.by_column:
+            return [self.row(table.slice(row, 1)) for row in range(table.num_rows)]
         return transpose({name: self.cells(name, table.column(name)) for name in self.names}, table.num_rows)
+
+    def row(self, table: pa.Table) -> Any:
+        """The only row of `table`."""
+        return self.rows(table)[0]
 
     def column(self, name: str, values: Values) -> Any:
         """One column, as it stands in a batch."""
@@ -84,8 +90,7 @@ class FrameCodec(Codec):
         # A frame can hold every column, so the plain ones of `output_all_columns` simply follow the others.
         return FRAMES[self.format.type](table if self.format.columns is None else table.select(self.names))
 
-    def rows(self, table: pa.Table) -> list[Any]:
-        return [self.batch(table.slice(row, 1)) for row in range(table.num_rows)]
+    row = batch
 
     def column(self, name: str, values: Values) -> Any:
         if not self._covers(name):
@@ -108,11 +113,8 @@ class TransformCodec(Codec):
             output.update({name: plain[name] for name in self._plain})
         return output
 
-    def rows(self, table: pa.Table) -> list[Any]:
-        return [self._only_row(self.batch(table.slice(row, 1))) for row in range(table.num_rows)]
-
-    @staticmethod
-    def _only_row(batch: Any) -> dict[str, Any]:
+    def row(self, table: pa.Table) -> Any:
+        batch = self.batch(table)
         try:
             return {name: values[0] for name, values in batch.items()}
         except (AttributeError, TypeError, LookupError) as error:

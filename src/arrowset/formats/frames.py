@@ -14,6 +14,7 @@ from arrowset.schema.containers import ArrayND
 from arrowset.schema.decode import decoder
 from arrowset.schema.fields import export, feature_of
 from arrowset.table import buffers
+from arrowset.table.gather import Values, chunks_of
 
 _STORED_DTYPES = NumPy({"dtype": None})
 _FEWEST_ROWS_FOR_THREADS = 10_000
@@ -24,12 +25,16 @@ def to_pandas(table: pa.Table) -> Any:
     require("pandas")
     objects = {}
     for index, field in enumerate(table.schema):
-        if (cells := _pandas_objects(field, table.column(index))) is not None:
+        values = table.column(index)
+        if (cells := _pandas_objects(field, values)) is not None:
             objects[index] = np.fromiter(cells, object, len(cells))
             table = table.set_column(index, field.name, pa.nulls(len(cells)))
+        elif field.type.id in buffers.LISTS and values.num_chunks == 1:
+            # Of one chunk pyarrow makes read-only views, but two it copies.
+            table = table.set_column(index, field, pa.chunked_array([chunk := values.chunk(0), chunk.slice(0, 0)]))
     frame = table.to_pandas(use_threads=table.num_rows >= _FEWEST_ROWS_FOR_THREADS)
-    for index, values in objects.items():
-        frame.isetitem(index, values)
+    for index, column in objects.items():
+        frame.isetitem(index, column)
     return frame
 
 
@@ -49,14 +54,25 @@ FRAMES: dict[str | None, Callable[[pa.Table], Any]] = {"arrow": export, "pandas"
 
 
 def _pandas_objects(field: pa.Field, values: pa.ChunkedArray) -> list[Any] | None:
-    """The cells of a column that pyarrow would leave undecoded, read-only or rounded."""
-    feature, kind = feature_of(field), field.type
+    """The cells of a column that pyarrow would leave undecoded, nested or rounded."""
+    feature = feature_of(field)
     if decode := decoder(feature):
         return PythonColumn(decode).cells(values)
-    if isinstance(feature, ArrayND) or (kind.id in buffers.LISTS and kind.value_type.id in buffers.NUMBERS):
+    if isinstance(feature, ArrayND):
         return NumPyColumn(feature, _STORED_DTYPES).cells(values)
-    if pa.types.is_integer(kind) and values.null_count:
-        present = values.drop_null().to_numpy()
-        if present.max(initial=0) > 2**53 or present.min(initial=0) < -(2**53):
-            return PythonColumn(None).cells(values)
-    return None
+    return PythonColumn(None).cells(values) if _would_round(values) else None
+
+
+def _would_round(values: Values) -> bool:
+    """Whether it holds, at any depth, integers that become floats for a null among them, and are too large for that."""
+    kind = values.type
+    if "int64" not in str(kind):
+        return False
+    if kind.id == buffers.STRUCT:
+        return any(map(_would_round, values.flatten()))
+    if kind.id in buffers.LISTS:
+        return any(_would_round(chunk.flatten()) for chunk in chunks_of(values))
+    if kind.id not in buffers.NUMBERS or not values.null_count:
+        return False
+    present = values.drop_null().to_numpy()
+    return bool(present.max(initial=0) > 2**53 or present.min(initial=0) < -(2**53))

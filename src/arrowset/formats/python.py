@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from arrowset.schema.decode import Decoder
 from arrowset.table import pylist
-from arrowset.table.buffers import Get, Span
+from arrowset.table.buffers import Array, Get, Span
 from arrowset.table.gather import Values
 
 
@@ -32,3 +32,7 @@ class PythonColumn:
         return stored if self._decode is None else list(map(self._decode, stored))
 
     column = cells
+
+    def dense(self, values: Array) -> Any:
+        """The column whose rows are those of an array of numbers."""
+        return pylist.ready_made(values).tolist()

@@ -1,7 +1,7 @@
 """Reading a view in a format.
 
 Single rows and short ranges never become Arrow objects: each chunk that is touched gets a closure over its buffers,
-which later reads call again. Scattered rows are gathered in Arrow first, and converted in bulk.
+which later reads call again. Scattered rows are gathered first, and converted in bulk.
 """
 
 from bisect import bisect_right
@@ -40,7 +40,7 @@ class Reader:
         """The function from a position to its row."""
         view, codec = self._view, self.codec
         if not codec.by_column:
-            return lambda position: codec.rows(view.table(range(position, position + 1)))[0]
+            return lambda position: codec.row(view.table(range(position, position + 1)))
         located = {name: view.locate(name) for name in codec.names}
         getters = {name: _getter(stored, codec.converter(name).getter) for name, (stored, _) in located.items()}
         selections = {selection for _, selection in located.values()}
@@ -70,15 +70,8 @@ class Reader:
         if self.codec.format.type == "custom" and name in self.codec.names:
             return self.batch(rows)[name]  # The transform may need the other columns.
         picked = selection.resolve(rows)
-        if self.codec.by_column and isinstance(picked, range) and picked and picked.step == 1:
-            spanners = self._spanners.get(name)
-            if spanners is None:
-                spanners = self._spanners[name] = _PerChunk(stored, self.codec.converter(name).spanner)
-            bounds = spanners.bounds
-            index = bisect_right(bounds, picked.start) - 1
-            if picked.stop <= bounds[index + 1]:
-                return spanners[index](picked.start - bounds[index], picked.stop - bounds[index])
-        return self.codec.column(name, stored.gather(picked))
+        found = self._without_arrow(name, stored, picked) if self.codec.by_column and len(picked) else None
+        return self.codec.column(name, stored.gather(picked)) if found is None else found
 
     def iter_rows(self) -> Iterator[Any]:
         """Every row, in order."""
@@ -92,6 +85,20 @@ class Reader:
         """Every row, in order, in batches."""
         count = self._view.num_rows
         return map(self.batch, _ranges(count - count % batch_size if drop_last else count, batch_size))
+
+    def _without_arrow(self, name: str, stored: Stored, rows: Rows) -> Any:
+        """A column's batch straight from its buffers, if the rows are dense numbers or lie together in one chunk."""
+        if not isinstance(rows, range):
+            dense = stored.scattered.dense(rows)
+            return None if dense is None else self.codec.converter(name).dense(dense)
+        spanners = self._spanners.get(name)
+        if spanners is None:
+            spanners = self._spanners[name] = _PerChunk(stored, self.codec.converter(name).spanner)
+        bounds = spanners.bounds
+        index = bisect_right(bounds, rows.start) - 1
+        if rows.step == 1 and rows.stop <= bounds[index + 1]:
+            return spanners[index](rows.start - bounds[index], rows.stop - bounds[index])
+        return None
 
 
 class _PerChunk(dict[int, Any]):

@@ -53,6 +53,10 @@ class TensorColumn:
             return self._backend.stack(self.cells(values))
         return self.spanner(values)(0, len(values))
 
+    def dense(self, values: Array) -> Any:
+        """The column whose rows are those of an array of numbers."""
+        return self._backend.tensor(values)
+
     def _getter(self, array: pa.Array, feature: Any) -> Get:
         backend, kind = self._backend, array.type.id
         if decode := _own_decoder(feature):

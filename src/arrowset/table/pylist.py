@@ -4,6 +4,7 @@ A reader is a closure over one array, built once and called for every read. The 
 of a list array is a span of its child array.
 """
 
+import gc
 from functools import cache
 from itertools import chain, pairwise
 from typing import Any
@@ -26,9 +27,10 @@ _FEWEST_TO_LOOK_UP = 1 << 13
 
 def to_list(values: Values) -> list[Any]:
     """The same as `values.to_pylist()`."""
-    if not _holds_number_lists(values.type):
+    if not values.type.num_fields:
         return values.to_pylist()  # type: ignore[no-any-return]
-    return list(chain.from_iterable(spanner(chunk)(0, len(chunk)) for chunk in chunks_of(values)))
+    parts: list[list[Any]] = [spanner(chunk)(0, len(chunk)) for chunk in chunks_of(values)]
+    return parts[0] if len(parts) == 1 else list(chain.from_iterable(parts))
 
 
 def getter(array: pa.Array) -> Get:
@@ -52,13 +54,16 @@ def getter(array: pa.Array) -> Get:
 
 def spanner(array: pa.Array) -> Span:
     """A function from a range of rows of `array` to the list of their stored Python values."""
-    if not array.null_count:
-        if array.type.id in _VIEWABLE:
-            values = buffers.numbers(array).data
-            return lambda start, stop: values[start:stop].tolist()
-        if _holds_number_lists(array.type):
-            return _number_lists_spanner(array)
-    return lambda start, stop: array.slice(start, stop - start).to_pylist()
+    if array.type.id in _VIEWABLE and not array.null_count:
+        values = buffers.numbers(array).data
+        return lambda start, stop: values[start:stop].tolist()
+    if _holds_number_lists(array.type) and not array.null_count:
+        return _collecting_later(_number_lists_spanner(array))
+
+    def span(start: int, stop: int) -> Any:
+        return array.slice(start, stop - start).to_pylist()
+
+    return _collecting_later(span) if array.type.num_fields else span
 
 
 def struct_getter(getters: dict[str, Get]) -> Get:
@@ -72,6 +77,21 @@ def struct_getter(getters: dict[str, Get]) -> Get:
         return values
 
     return get
+
+
+def _collecting_later(span: Span) -> Span:
+    """`span` with the cycle collector paused. It would walk the new lists again and again, for a third of the time."""
+
+    def paused(start: int, stop: int) -> Any:
+        if not gc.isenabled():
+            return span(start, stop)
+        gc.disable()
+        try:
+            return span(start, stop)
+        finally:
+            gc.enable()
+
+    return paused
 
 
 def _holds_number_lists(kind: pa.DataType) -> bool:
@@ -105,7 +125,7 @@ def _number_lists_spanner(array: pa.Array) -> Span:
         if start == stop:
             return []
         first = bounds[start]
-        values = _ready_made(numbers[first : bounds[stop]])
+        values = ready_made(numbers[first : bounds[stop]])
         if length := buffers.common_length(bounds, start, stop):
             return values.reshape(-1, length).tolist()
         cut = values if values.dtype.kind == "O" else values.data
@@ -114,9 +134,9 @@ def _number_lists_spanner(array: pa.Array) -> Span:
     return span
 
 
-def _ready_made(numbers: Array) -> Array:
+def ready_made(numbers: Array) -> Array:
     """`numbers` as an array of Python ints where that makes `tolist` faster, else unchanged."""
-    if len(numbers) < _FEWEST_TO_LOOK_UP or numbers.dtype.kind == "f" or numbers.itemsize == 1:
+    if numbers.size < _FEWEST_TO_LOOK_UP or numbers.dtype.kind == "f" or numbers.itemsize == 1:
         return numbers
     largest = int(numbers.max())
     if not _CACHED_BY_PYTHON < largest < _LARGEST_READY_MADE or numbers.min() < 0:

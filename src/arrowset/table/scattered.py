@@ -6,7 +6,8 @@ and copy them out of one buffer that stands for all of memory. Only bytes inside
 Nulls and booleans are bits, which have no address: columns with those are left to `gather.plan`.
 """
 
-from functools import cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ from arrowset.table.selection import IndexArray
 Int64s = NDArray[np.int64]
 
 _LOWEST_ADDRESS = 8  # A buffer at address 0 would count as absent.
-_ADDRESSES = 1 << 57
+_ADDRESSES = 1 << 48
+_WIDEST_VALUE = 1 << 15  # NumPy needs the product of these two to fit 63 bits.
 _LARGE_BINARY = pa.large_binary()
 
 
@@ -34,7 +36,9 @@ class Scattered:
 
     def __init__(self, data: pa.ChunkedArray, bounds: Int64s) -> None:
         self._data = data
-        self._bounds = bounds
+        self._bounds, self._ends = bounds, bounds[1:]
+        kind = data.type
+        self._number_dtype = buffers.NUMBERS.get((kind.value_type if kind.id in buffers.LISTS else kind).id)
         self._unseen = np.ones(data.num_chunks, np.bool_)
         self._root: _Node | None
         try:
@@ -44,21 +48,37 @@ class Scattered:
 
     def gather(self, rows: IndexArray) -> pa.Array | None:
         """The values at `rows`, of which there are some, or None if they must be gathered another way."""
+        with suppress(_Unfit):
+            root, chunks, places = self._locate(rows)
+            return root.gather(chunks, places, None)
+        return None
+
+    def dense(self, rows: IndexArray) -> NDArray[Any] | None:
+        """The values at `rows` as a new NumPy array, if they are numbers, or lists of numbers with one length."""
+        if self._number_dtype is None:
+            return None
+        try:
+            root, chunks, places = self._locate(rows)
+        except _Unfit:
+            return None
+        values = root.dense(chunks, places)
+        return None if values is None else values.view(self._number_dtype)
+
+    def _locate(self, rows: IndexArray) -> tuple["_Node", Int64s, Int64s]:
+        """The chunk of each row and its place there, after noting the chunks that are new."""
         if (root := self._root) is None:
-            return None
+            raise _Unfit
         rows = rows.astype(np.int64, copy=False)
-        chunks = self._bounds[1:].searchsorted(rows, "right")
-        try:
-            for index in set(chunks[self._unseen[chunks]].tolist()):
-                root.note(index, self._data.chunk(index))
-                self._unseen[index] = False
-        except _Unfit:
-            self._root = None
-            return None
-        try:
-            return root.gather(chunks, rows - self._bounds[chunks], None)
-        except _Unfit:
-            return None
+        chunks = self._ends.searchsorted(rows, "right")
+        if np.count_nonzero(unseen := self._unseen[chunks]):
+            try:
+                for index in set(chunks[unseen].tolist()):
+                    root.note(index, self._data.chunk(index))
+                    self._unseen[index] = False
+            except _Unfit:
+                self._root = None
+                raise
+        return root, chunks, rows - self._bounds[chunks]
 
 
 class _Node:
@@ -83,6 +103,10 @@ class _Node:
         fields = [child.gather(chunks, starts, counts) for child in self.children]
         return pa.Array.from_buffers(self.kind, len(fields[0]), [None], 0, children=fields)
 
+    def dense(self, chunks: Int64s, starts: Int64s) -> NDArray[Any] | None:
+        """One value from each of `chunks`, as the rows of an array of raw words, if they form one."""
+        return None
+
 
 class _FixedList(_Node):
     def _note(self, index: int, array: pa.Array) -> None:
@@ -102,24 +126,36 @@ class _FixedWidth(_Node):
     def __init__(self, kind: pa.DataType, num_chunks: int) -> None:
         super().__init__(kind, [])
         self._width = kind.byte_width
-        self._dtype = np.dtype(f"i{self._width}" if self._width in (1, 2, 4, 8) else f"V{self._width}")
+        self._dtype = _word(self._width)
         self._addresses = np.zeros(num_chunks, np.int64)
 
     def _note(self, index: int, array: pa.Array) -> None:
         self.note_buffer(index, array.buffers()[1], array.offset)
 
     def note_buffer(self, index: int, buffer: pa.Buffer | None, offset: int) -> None:
+        if buffer and buffer.address + buffer.size > _ADDRESSES:
+            raise _Unfit
         self._addresses[index] = buffer.address + offset * self._width - _LOWEST_ADDRESS if buffer else 0
 
     def read(self, chunks: Int64s, starts: Int64s, counts: Int64s | None) -> NDArray[Any]:
         addresses = self._addresses[chunks] + starts * self._width
         if counts is None:
-            return _values_at_any_address(self._dtype)[addresses]
+            return _values_at_any_address(self._width)[addresses]
         return np.frombuffer(_copy(addresses, counts * self._width), self._dtype)
 
     def gather(self, chunks: Int64s, starts: Int64s, counts: Int64s | None) -> pa.Array:
         values = self.read(chunks, starts, counts)
         return pa.Array.from_buffers(self.kind, len(values), [None, pa.py_buffer(values)], 0)
+
+    def dense(self, chunks: Int64s, starts: Int64s) -> NDArray[Any]:
+        return self.read(chunks, starts, None)
+
+    def runs(self, chunks: Int64s, starts: Int64s, length: int) -> NDArray[Any] | None:
+        """`length` values from each of `starts`, as the rows of a matrix."""
+        if not 0 < length * self._width < _WIDEST_VALUE:
+            return None
+        memory = _values_at_any_address(length * self._width)
+        return memory[self._addresses[chunks] + starts * self._width].view(self._dtype).reshape(-1, length)
 
 
 class _Ragged(_Node):
@@ -128,8 +164,9 @@ class _Ragged(_Node):
     def __init__(self, kind: pa.DataType, items: Any, num_chunks: int) -> None:
         super().__init__(kind, [])
         self._is_list = kind.id in buffers.LISTS
+        self._is_large = kind.id in buffers.LARGE
         self._items = items
-        self._offsets = _FixedWidth(pa.int64() if kind.id in buffers.LARGE else pa.int32(), num_chunks)
+        self._offsets = _FixedWidth(pa.int64() if self._is_large else pa.int32(), num_chunks)
         self._item_counts = np.zeros(num_chunks, np.int64)
 
     def _note(self, index: int, array: pa.Array) -> None:
@@ -144,21 +181,32 @@ class _Ragged(_Node):
     def gather(self, chunks: Int64s, starts: Int64s, counts: Int64s | None) -> pa.Array:
         if counts is not None:  # An empty array may have no offsets at all.
             chunks, starts, counts = (values[counts > 0] for values in (chunks, starts, counts))
+        first, sizes = self._extents(chunks, starts, 1 if counts is None else counts)
         read = self._offsets.read
-        first, last = read(chunks, starts, None), read(chunks, starts + (1 if counts is None else counts), None)
-        if ((first < 0) | (last < first) | (last > self._item_counts[chunks])).any():
-            raise DamagedDataError("A column's offsets point outside its data. Check the files with `arrowset verify`.")
-        sizes = last - first
         lengths = sizes if counts is None else read(chunks, starts + 1, counts) - read(chunks, starts, counts)
         offsets = np.zeros(len(lengths) + 1, np.int64)
         lengths.cumsum(out=offsets[1:])
-        if first.itemsize == 4 and offsets[-1] >= 2**31:
+        if not self._is_large and offsets[-1] >= 2**31:
             raise _Unfit
-        own = [None, pa.py_buffer(offsets.astype(first.dtype))]
-        spans = chunks, first.astype(np.int64), sizes.astype(np.int64)
+        own = [None, pa.py_buffer(offsets if self._is_large else offsets.astype(np.int32))]
+        spans = chunks, first, sizes
         if self._is_list:
             return pa.Array.from_buffers(self.kind, len(lengths), own, 0, children=[self._items.gather(*spans)])
         return pa.Array.from_buffers(self.kind, len(lengths), [*own, pa.py_buffer(self._items.read(*spans))], 0)
+
+    def dense(self, chunks: Int64s, starts: Int64s) -> NDArray[Any] | None:
+        first, sizes = self._extents(chunks, starts, 1)
+        length = sizes.item(0)
+        return None if np.count_nonzero(sizes != length) else self._items.runs(chunks, first, length)
+
+    def _extents(self, chunks: Int64s, starts: Int64s, counts: Int64s | int) -> tuple[Int64s, Int64s]:
+        """Where the items of these rows begin, and how many they are."""
+        first = self._offsets.read(chunks, starts, None).astype(np.int64)
+        last = self._offsets.read(chunks, starts + counts, None).astype(np.int64)
+        sizes = last - first
+        if np.count_nonzero((first | sizes | self._item_counts[chunks] - last) < 0):
+            raise DamagedDataError("A column's offsets point outside its data. Check the files with `arrowset verify`.")
+        return first, sizes
 
 
 def _node(kind: pa.DataType, num_chunks: int) -> _Node:
@@ -176,25 +224,33 @@ def _node(kind: pa.DataType, num_chunks: int) -> _Node:
     raise _Unfit
 
 
+def _word(width: int) -> np.dtype[Any]:
+    return np.dtype(f"i{width}" if width in (1, 2, 4, 8) else f"V{width}")
+
+
 @cache
 def _memory() -> pa.Buffer:
-    return pa.foreign_buffer(_LOWEST_ADDRESS, _ADDRESSES + 64)
+    return pa.foreign_buffer(_LOWEST_ADDRESS, _ADDRESSES + _WIDEST_VALUE)
 
 
-@cache
-def _values_at_any_address(dtype: np.dtype[Any]) -> NDArray[Any]:
-    return np.ndarray((_ADDRESSES,), dtype, _memory(), strides=(1,))
+@lru_cache(64)
+def _values_at_any_address(width: int) -> NDArray[Any]:
+    return np.ndarray((_ADDRESSES,), _word(width), _memory(), strides=(1,))
 
 
 def _copy(addresses: Int64s, sizes: Int64s) -> Any:
-    """The bytes at `addresses`, end to end: the odd values of a binary array whose even ones are never read."""
-    count, total = len(addresses), int(sizes.sum())
+    """The bytes at `addresses`, end to end."""
+    count, total = len(addresses), int(np.add.reduce(sizes))
     if not total:
         return b""
+    size = total // count
+    if size < _WIDEST_VALUE and not np.count_nonzero(sizes != size):
+        return _values_at_any_address(size)[addresses]
+    # The wanted bytes are the odd values of a binary array. Its even values, the gaps, are never read.
     offsets = np.empty(2 * count + 2, np.int64)
     offsets[1:-1:2] = addresses
     np.add(addresses, sizes, out=offsets[2:-1:2])
     # Arrow reserves its output by the mean length of a value, which it finds from the two outer offsets.
-    offsets[0], offsets[-1] = 0, 2 * total + total // count + 64
+    offsets[0], offsets[-1] = 0, 2 * total + size + 64
     values = pa.Array.from_buffers(_LARGE_BINARY, 2 * count + 1, [None, pa.py_buffer(offsets), _memory()], 0)
     return take(values, wrap(np.arange(1, 2 * count, 2))).buffers()[2]

@@ -72,7 +72,7 @@ class Stored:
         """The values at `rows`, if copying them by their addresses is possible, and faster than a plan."""
         if (isinstance(rows, range) and rows.step == 1) or len(rows) < self._rows_worth_addresses:
             return None
-        return self._scattered.gather(as_array(rows))
+        return self.scattered.gather(as_array(rows))
 
     @cached_property
     def _rows_worth_addresses(self) -> float:
@@ -82,7 +82,8 @@ class Stored:
         return max(_BYTES_WORTH_ADDRESSES / max(self.row_bytes, 1), 1) if kind.num_fields else math.inf
 
     @cached_property
-    def _scattered(self) -> Scattered:
+    def scattered(self) -> Scattered:
+        """What gathers this column's rows by their addresses."""
         return Scattered(self.data, self.bounds)
 
     @cached_property
