@@ -31,7 +31,7 @@ class Column(Sequence[Any]):
         view = source._view
         if isinstance(source, Column):
             prefix = f"{source.column_name}."
-            view = flatten(view, 2)
+            view = flatten(view.project([source.column_name]), 2)
             view = view.rename({name: name[len(prefix) :] for name in view.names})
             if column_name not in view or not isinstance(source.features, dict):
                 raise missing_column(column_name, source.features if isinstance(source.features, dict) else ())
@@ -41,6 +41,8 @@ class Column(Sequence[Any]):
             covered = isinstance(source, Column) or column_name in self._format.columns
             self._format = Format(self._format.type, kwargs=self._format.kwargs) if covered else Format()
         self._reader = Reader(self._view, self._format)
+        if source._format.type == "custom" and not isinstance(source, Column):  # A transform may need other columns.
+            self._view, self._format, self._reader = source._view, source._format, source._reader
 
     @property
     def features(self) -> FeatureType:
@@ -64,7 +66,7 @@ class Column(Sequence[Any]):
         return chain.from_iterable(codec.cells(name, table.column(0)) for table in self._view.batches(_ROWS_AHEAD))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        field = self._view.schema.field(0)
+        field = self._view.schema.field(self.column_name)
         if self._format.type is None and field.type.id in NUMBERS:
             values = join([self._view.column(self.column_name)])
             if not values.null_count:  # What NumPy would make of the Python numbers, without making them.

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import pyarrow as pa
 
 from arrowset.api.base import DatasetBase
-from arrowset.errors import ArgumentError, ArgumentTypeError, listed
+from arrowset.errors import ArgumentError, ArgumentTypeError, ColumnError, listed
 from arrowset.formats.spec import PLAIN
 from arrowset.io.info import DatasetInfo
 from arrowset.io.locations import PathLike
@@ -83,6 +83,8 @@ class Constructors(DatasetBase):
         {'text': 'good', 'label': 1}
         """
         columns = mapping.arrow_columns() if hasattr(mapping, "arrow_columns") else mapping
+        if columns and (absent := [name for name in features or () if name not in columns]):
+            raise ColumnError(f"`features` names {listed(absent)}, but the data has only {listed(columns)}.")
         return cls._encoded(encode_columns, columns, features, info, split)
 
     @classmethod
@@ -182,7 +184,7 @@ class Constructors(DatasetBase):
     ) -> Self:
         """Make a dataset, on disk, from a query or a table's name. The query runs on every call.
 
-        `con` is a sqlite3 connection, or a SQLAlchemy URL, engine or connection. `params` fill the query's placeholders.
+        `con` is a sqlite3 connection, or a SQLAlchemy URL, engine or connection. `params` fill placeholders.
         """
         from arrowset.io.sql import Query
 

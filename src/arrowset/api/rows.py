@@ -35,7 +35,7 @@ class RowMethods(DatasetBase):
         new_fingerprint: str | None = None,
     ) -> Self:
         """The rows with these numbers, in this order, or those where a boolean mask is true."""
-        return self._at(checked_rows(indices, len(self), from_end=False))
+        return self._at(checked_rows(indices, len(self), from_end=False) if len(self) else range(0))
 
     def skip(self, n: int) -> Self:
         """All rows but the first `n`."""

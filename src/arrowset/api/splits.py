@@ -33,7 +33,7 @@ class Splits(dict[Any, Any]):
         return results
 
     def _with_split(self, function: Any) -> dict[Any, Callable[..., Any]]:
-        """For `map(with_split=True)`: each split's function, which gets the split's name as its second argument."""
+        """For `map(with_split=True)`: each split's function, which gets the split's name after its other arguments."""
         caller = _pass_split_async if Call(function).is_async else _pass_split
         return {name: partial(caller, function, str(name)) for name in self}
 
@@ -97,5 +97,5 @@ async def _pass_split_async(function: Callable[..., Any], /, *arguments: Any, **
     return await _pass_split(function, *arguments, **options)
 
 
-def _pass_split(function: Callable[..., Any], split: str, rows: Any, /, *rest: Any, **options: Any) -> Any:
-    return function(rows, split, *rest, **options)
+def _pass_split(function: Callable[..., Any], split: str, /, *arguments: Any, **options: Any) -> Any:
+    return function(*arguments, split, **options)

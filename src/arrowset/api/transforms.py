@@ -135,8 +135,8 @@ class TransformMethods(DatasetBase):
         """Make one row of lists from every `batch_size` rows, or from each run of rows equal in `by_column`."""
         keys = as_names(by_column)
         check_grouping(batch_size, self._view.project(keys).names)
-        options = RunOptions(desc="Batch", keep_in_memory=not self._view.files)
-        return self._derive(run_source(Groups(self._view, batch_size, keys, drop_last_batch), options))
+        groups = Groups(self._view, batch_size, keys, drop_last_batch)
+        return self._derive(run_source(groups, RunOptions(desc="Batch"), beside=self._view))
 
     @property
     def cache_files(self) -> list[dict[str, str]]:

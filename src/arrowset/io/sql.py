@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from arrowset.cache.fingerprint import UnhashableError
 from arrowset.errors import ArgumentError, listed
 from arrowset.extras import require
 from arrowset.schema.encode import encode_columns
@@ -26,7 +27,7 @@ class Query:
     threads = False
 
     def __fingerprint__(self) -> object:
-        return "SQL query"  # The connection may hold a password, and neither it nor the query names the result.
+        raise UnhashableError("a query")
 
     def weights(self) -> Sequence[int]:
         return [0]

@@ -1,10 +1,11 @@
 """Calling a user's function on the rows of a batch, as `map` and `filter` both do."""
 
 import inspect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
+from sys import getrefcount
 from typing import Any, NamedTuple, Self
 
 from arrowset.formats.codec import codec_for
@@ -23,11 +24,11 @@ def as_names(names: str | Iterable[str] | None) -> tuple[str, ...]:
 
 
 class Outcome(NamedTuple):
-    """What a function returned for each row of one batch, or once for all of it, and what it was given."""
+    """What a function returned for each row of one batch, or once for all of it, and what became of its arguments."""
 
     start: int
     cells: Cells
-    arguments: Sequence[LazyRow]  # Empty if the function was given anything else.
+    kept: dict[int, LazyRow] | None  # The lazy arguments that were changed or held on to. None if it got no such.
     results: list[Any]
 
 
@@ -57,8 +58,8 @@ class Call:
         fn_kwargs: Mapping[str, Any] | None,
     ) -> Self:
         """The call that the arguments of `map` or `filter` describe. By row, `batch_size` only caps the rows held."""
-        if format.columns is not None:  # The function sees every column, and only the format's are formatted.
-            format = replace(format, output_all_columns=True) if format.type else PLAIN
+        if format.columns is not None:  # As in `datasets`, the function sees every column in the format.
+            format = replace(format, columns=None)
         size = batch_size if batch_size and batch_size > 0 else None
         return cls(function, format, batched, size, as_names(input_columns), with_indices, with_rank, fn_kwargs)
 
@@ -71,11 +72,11 @@ class Call:
         function = self.function
         while isinstance(function, partial):
             function = function.func
-        return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+        return inspect.iscoroutinefunction(function if inspect.isroutine(function) else type(function).__call__)
 
     def reads(self, source: View) -> Sequence[str]:
         """The columns that the function can see."""
-        if self.input_columns and self.format.type != "custom":
+        if self.input_columns:
             return source.project(list(dict.fromkeys(self.input_columns))).names
         return source.names
 
@@ -85,13 +86,16 @@ class Call:
             return (self.batch_size or source.num_rows or 1) * (_CONCURRENT_BATCHES if self.is_async else 1)
         return min(self.batch_size or _MOST_ROWS, source.rows_in())
 
-    def __call__(self, batch: View, start: int) -> list[Outcome]:
-        """Call the function. There is one outcome, unless `batch` holds several batches of a batched function."""
+    def __call__(self, batch: View, start: int, watched: bool) -> list[Outcome]:
+        """Call the function. There is one outcome, unless `batch` holds several batches of a batched function.
+
+        `watched` says that changes in place will be looked for.
+        """
         size = self.batch_size if self.batched and self.batch_size else max(batch.num_rows, 1)
         parts = (
             [batch] if batch.num_rows <= size else [batch.slice(at, at + size) for at in range(0, batch.num_rows, size)]
         )
-        outcomes = [self._call(part, start + number * size) for number, part in enumerate(parts)]
+        outcomes = [self._call(part, start + number * size, watched) for number, part in enumerate(parts)]
         if self.is_async and batch.num_rows:
             from arrowset.ops.awaiting import await_all
 
@@ -99,27 +103,23 @@ class Call:
             await_all(calls)
         return outcomes
 
-    def _call(self, batch: View, start: int) -> Outcome:
-        cells = Cells(batch, codec_for(batch.schema, self.format), self.batched)
+    def _call(self, batch: View, start: int, watched: bool) -> Outcome:
+        cells = Cells(batch, codec_for(batch.schema, self.format), self.batched, watched)
         count = min(batch.num_rows, 1) if self.batched else batch.num_rows
-        lazy = cells.codec.by_column and not self.input_columns
-        arguments = [LazyRow(cells, index) for index in range(count)] if lazy else []
-        streams: list[Iterable[Any]] = [arguments] if lazy or not count else self._eager_arguments(cells)
+        is_lazy = cells.codec.by_column and not self.input_columns
+        streams: list[Iterable[Any]] = [] if is_lazy or not count else self._eager_arguments(cells)
         if self.with_indices:
             indices = range(start, start + batch.num_rows)
             streams.append([list(indices)] if self.batched else indices)
         if self.with_rank:
-            streams.append(repeat(current_rank()))
+            streams.append(repeat(current_rank(), count))
         function = partial(self.function, **self.fn_kwargs) if self.fn_kwargs else self.function
-        outcome = Outcome(start, cells, arguments, [])
-        add = outcome.results.append
-        try:  # Not the built-in map, which would take a StopIteration from the function for the end of the rows.
-            if len(streams) == 1:
-                for argument in streams[0]:
-                    add(function(argument))
-            else:
-                for several in zip(*streams, strict=False):
-                    add(function(*several))
+        outcome = Outcome(start, cells, {} if is_lazy else None, [])
+        try:
+            if is_lazy:
+                _call_lazily(function, count, list(zip(*streams, strict=False)), outcome)
+            elif count:
+                _call_eagerly(function, streams, outcome.results.append)
         except Exception as error:
             self._name_rows(error, outcome, len(outcome.results))
             raise
@@ -128,8 +128,9 @@ class Call:
     def _eager_arguments(self, cells: Cells) -> list[Iterable[Any]]:
         if cells.codec.by_column:
             return [cells[name] for name in self.input_columns]
-        table = cells.batch.table()
-        inputs = [cells.codec.batch(table)] if self.batched else cells.codec.rows(table)
+        table = cells.batch.project(self.reads(cells.batch)).table()
+        codec = codec_for(table.schema, self.format)
+        inputs = [codec.batch(table)] if self.batched else codec.rows(table)
         return [[each[name] for each in inputs] for name in self.input_columns] or [inputs]
 
     async def _awaited(self, outcome: Outcome, index: int) -> None:
@@ -148,3 +149,26 @@ class Call:
     def _name_rows(self, error: Exception, outcome: Outcome, index: int) -> None:
         name = getattr(self.function, "__name__", type(self.function).__name__)
         error.add_note(f"This happened in {name}, at {self.place(outcome, index)} of the dataset.")
+
+
+def _call_lazily(function: Callable[..., Any], count: int, extras: list[tuple[Any, ...]], outcome: Outcome) -> None:
+    """Making a mapping costs more than most calls, so one moves from row to row until a call changes or keeps it."""
+    cells, kept, add = outcome.cells, outcome.kept, outcome.results.append
+    assert kept is not None
+    row = LazyRow(cells, 0)
+    unshared = getrefcount(row)
+    for row.index in range(count):
+        add(function(row, *extras[row.index]) if extras else function(row))
+        if getrefcount(row) != unshared or row.changes is not None:
+            kept[row.index] = row
+            row = LazyRow(cells, 0)
+
+
+def _call_eagerly(function: Callable[..., Any], streams: list[Iterable[Any]], add: Callable[[Any], None]) -> None:
+    # Not the built-in map, which would take a StopIteration from the function for the end of the rows.
+    if len(streams) == 1:
+        for argument in streams[0]:
+            add(function(argument))
+    else:
+        for arguments in zip(*streams, strict=False):
+            add(function(*arguments))

@@ -16,6 +16,8 @@ from arrowset.table.buffers import booleans
 from arrowset.table.gather import Values, join
 from arrowset.table.view import View
 
+_BATCHES_AT_ONCE = 16
+
 
 @dataclass(frozen=True)
 class Filter:
@@ -26,14 +28,22 @@ class Filter:
     def rowwise(self) -> bool:
         return self.call.rowwise
 
+    @property
+    def grain(self) -> int | None:
+        return None if self.call.is_async else self.call.batch_size if self.call.batched else 1
+
     def reads(self, source: View) -> Sequence[str]:
         return self.call.reads(source)
 
     def batch_rows(self, source: View) -> int:
-        return self.call.batch_rows(source)
+        rows = self.call.batch_rows(source)
+        if self.grain is None:
+            return rows
+        # A filter's output is small, so several batches go at once, and share the runner's cost for each unit.
+        return rows * max(min(source.project(self.reads(source)).rows_in() // rows, _BATCHES_AT_ONCE), 1)
 
     def __call__(self, batch: View, start: int) -> Change:
-        masks = [self._mask(outcome) for outcome in self.call(batch, start)]
+        masks = [self._mask(outcome) for outcome in self.call(batch, start, watched=False)]
         return keeping(batch, masks[0] if len(masks) == 1 else np.concatenate(masks))
 
     def _mask(self, outcome: Outcome) -> NDArray[np.bool_]:
@@ -58,7 +68,10 @@ def _truths(flags: Any) -> NDArray[np.bool_]:
         return mask_of(flags.cast(pa.bool_()))
     if hasattr(flags, "__array__") and (array := as_ndarray(flags)).dtype.kind in "biu" and array.size == len(array):
         return array.astype(np.bool_).ravel()
-    return np.fromiter(flags, np.bool_, len(flags))
+    try:  # Three times as fast, for the usual list of bools.
+        return np.frombuffer(bytearray(flags if type(flags) is list else list(flags)), np.uint8) != 0
+    except (TypeError, ValueError):
+        return np.fromiter(flags, np.bool_, len(flags))
 
 
 def mask_of(flags: Values) -> NDArray[np.bool_]:

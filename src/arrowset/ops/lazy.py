@@ -20,22 +20,26 @@ from arrowset.table.view import View
 DELETED: Any = object()
 
 
-class Cells(dict[str, Sequence[Any]]):
+class Cells:
     """The columns of `batch` that have been read, each as a sequence with one value for each call."""
 
-    def __init__(self, batch: View, codec: Codec, batched: bool) -> None:
+    def __init__(self, batch: View, codec: Codec, batched: bool, watched: bool) -> None:
+        self.read: dict[str, Sequence[Any]] = {}
         self.batch = batch
         self.codec = codec
         self.batched = batched
+        self.watched = watched  # Whether `is_intact` will be asked.
         self.assigned = False  # Whether any row has been assigned to, or deleted from.
         self.deleted = False
         self._as_given: dict[str, list[Any]] = {}
 
-    def __missing__(self, name: str) -> Sequence[Any]:
+    def __getitem__(self, name: str) -> Sequence[Any]:
+        if name in self.read:
+            return self.read[name]
         if name not in self.batch:
             raise missing_column(name, self.batch.names)
-        cells = self[name] = self.convert(name)
-        if self.batched and type(cells[0]) is list and self._is_flat(name):
+        cells = self.read[name] = self.convert(name)
+        if self.batched and self.watched and type(cells[0]) is list and self._is_flat(name):
             self._as_given[name] = cells[0].copy()
         return cells
 
@@ -84,15 +88,20 @@ def _same(left: Any, right: Any) -> bool:
 class LazyRow(MutableMapping[str, Any]):
     """One row or batch. `changes` holds what has been assigned, and `DELETED` for what has been removed."""
 
-    __slots__ = ("cells", "changes", "index")
+    __slots__ = ("cells", "changes", "index", "read")
 
     def __init__(self, cells: Cells, index: int) -> None:
         self.cells = cells
+        self.read = cells.read
         self.index = index
         self.changes: dict[str, Any] | None = None
 
     def __getitem__(self, name: str) -> Any:
         if self.changes is None or name not in self.changes:
+            try:
+                return self.read[name][self.index]
+            except KeyError:
+                pass
             return self.cells[name][self.index]
         if self.changes[name] is DELETED:
             raise missing_column(name, self)

@@ -32,6 +32,10 @@ class Map:
     def rowwise(self) -> bool:
         return self.call.rowwise
 
+    @property
+    def grain(self) -> int | None:
+        return 1 if self.call.rowwise else None
+
     def reads(self, source: View) -> Sequence[str]:
         source.project(self.remove_columns)
         self.call.reads(source)
@@ -43,7 +47,7 @@ class Map:
     def __call__(self, batch: View, start: int) -> Change:
         if not batch.num_rows:
             return Change(NO_COLUMNS, tuple(name for name in batch.names if name not in self.remove_columns), 0)
-        outcomes = self.call(batch, start)
+        outcomes = self.call(batch, start, watched=True)
         if len(outcomes) == 1:
             return self._change(outcomes[0])
         return _replacing([self._change(each).apply(each.cells.batch).table() for each in outcomes])
@@ -96,9 +100,10 @@ class Map:
             declared = pa.schema([field for field in declared if field.name in columns])
         batch = outcome.cells.batch
         hints = None
-        if self.try_original_type:
-            old = [name for name in columns if name in batch] if isinstance(columns, Mapping) else batch.names
-            hints = pa.schema([batch.schema.field(name) for name in old])
+        if self.try_original_type and isinstance(columns, Mapping):
+            hints = pa.schema([batch.schema.field(name) for name in columns if name in batch])
+        elif self.try_original_type:  # A table states its own types, and lacks only features such as ClassLabel.
+            hints = pa.schema([field for field in batch.schema if field.metadata])
         return encode_columns(columns, declared=declared, hints=hints, first_row=outcome.start + index)
 
 

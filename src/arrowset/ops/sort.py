@@ -43,15 +43,14 @@ def sorted_rows(
     placed = [view.placed(name) for name in columns]
     for field, _, _ in placed:
         if pa.types.is_nested(field.type) and not pa.types.is_struct(field.type):
-            raise ArgumentTypeError(
-                f"Column {field.name!r} holds lists, which have no order. Map a key, and sort by it."
-            )
+            raise ArgumentTypeError(f"Column {field.name!r} holds lists, which have no order. Sort by a key from map.")
     by_number = View.of([(field.with_name(str(at)), *rest) for at, (field, *rest) in enumerate(placed)], view.num_rows)
     keys = tuple(map(SortKey, by_number.names, descending))
     run_rows = max(int(RUN_BYTES / (by_number.row_bytes() + _BYTES_TO_SORT_A_ROW)), 1)
     if view.num_rows <= run_rows:
         return selection_of(stable_order(by_number.table(), keys, _NULLS_FIRST[null_placement]))
-    return ListedRows(run_source(LargeSort(by_number, keys, _NULLS_FIRST[null_placement], run_rows), options))
+    source = LargeSort(by_number, keys, _NULLS_FIRST[null_placement], run_rows)
+    return ListedRows(run_source(source, options, beside=view))
 
 
 @dataclass(frozen=True)

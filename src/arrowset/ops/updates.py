@@ -24,12 +24,12 @@ def updated_columns(outcome: Outcome, removed: Collection[str], reuse: bool) -> 
         if cells.deleted and any(value is DELETED for value in values):
             gone = all(value is DELETED for value in values)
             columns[name] = DELETED if gone else [None if value is DELETED else value for value in values]
-        elif reuse and name in cells and are_identical(values, cells[name]) and cells.is_intact(name):
+        elif reuse and name in cells.read and are_identical(values, cells[name]) and cells.is_intact(name):
             columns[name] = None
         else:
             columns[name] = values
-    if outcome.arguments:
-        for name in cells:
+    if outcome.kept is not None:
+        for name in cells.read:
             if name not in columns and name not in removed and not cells.is_intact(name):
                 columns[name] = _values(name, updates, cells, removed)
     return columns
@@ -45,29 +45,30 @@ def _values(name: str, updates: Sequence[Mapping[str, Any]], cells: Cells, remov
 
 def _updates(outcome: Outcome, removed: Collection[str]) -> Sequence[Mapping[str, Any]]:
     """For each call, the values that replace or join those of its row."""
-    cells, results = outcome.cells, outcome.results
+    cells, results, kept = outcome.cells, outcome.results, outcome.kept or {}
     kinds = set(map(type, results))
     if kinds == {dict} and not cells.assigned:
         return results
-    if kinds == {LazyRow} and not removed and are_identical(results, outcome.arguments):
+    if kinds == {LazyRow} and not removed and are_identical(results, list(kept.values())):
         return [row.changes or _NOTHING for row in results] if cells.assigned else [_NOTHING] * len(results)
-    stored = {name: cells.convert(name) for name in {*cells, *removed}} if type(None) in kinds else {}
+    stored = {name: cells.convert(name) for name in {*cells.read, *removed}} if type(None) in kinds else {}
     updates = []
     for index, result in enumerate(results):
-        argument = outcome.arguments[index] if outcome.arguments else None
+        argument = kept.get(index)
         if result is None:  # The row stays as it is stored, whatever was done to it.
             updates.append({name: values[index] for name, values in stored.items()})
             continue
-        changes = argument.changes if argument is not None else None
-        assigned = {name: value for name, value in changes.items() if name not in removed} if changes else {}
-        updates.append(assigned if result is argument else assigned | _returned(result, cells, index, removed))
+        assigned = (argument is not None and argument.changes) or {}
+        is_lazy = type(result) is LazyRow and result.cells is cells and result.index == index
+        if is_lazy:  # The argument itself, or a copy such as `row | {...}` makes. Neither keeps a removed column.
+            assigned = assigned | (result.changes or {})
+        if removed and assigned:
+            assigned = {name: value for name, value in assigned.items() if name not in removed}
+        updates.append(assigned if is_lazy else assigned | _as_dict(result))
     return updates
 
 
-def _returned(result: Any, cells: Cells, index: int, removed: Collection[str]) -> dict[str, Any]:
-    if type(result) is LazyRow and result.cells is cells and result.index == index:
-        # A lazy copy of the argument. As in `datasets`, it holds on to a removed column only if that was read.
-        return {name: cells[name][index] for name in removed if name in cells} | (result.changes or {})
+def _as_dict(result: Any) -> dict[str, Any]:
     if hasattr(result, "arrow_columns"):
         return dict(result.arrow_columns())
     return dict(result.data if isinstance(result, UserDict) else result)

@@ -42,8 +42,8 @@ class Change:
 class Op(Protocol):
     """An operation: a frozen dataclass, whose fields are fingerprinted and shipped to workers.
 
-    One whose result does not depend on where batches end may have a true attribute `rowwise`. The runner then cuts
-    batches by time, so that a few slow rows still resume and spread over workers.
+    One whose result is the same for batches of any multiple of some size may give that size as `grain`. The runner
+    then cuts batches by time, so that a few slow rows still resume and spread over workers.
     """
 
     @property

@@ -1,0 +1,65 @@
+import pickle
+import random
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from arrowset.table.concat import concat_rows
+from arrowset.table.files import ArrowFile, write_file
+from arrowset.table.permutation import Permutation
+from arrowset.table.selection import Cycle, as_array
+from arrowset.table.view import View
+
+
+def table_of(rows):
+    types = {"n": pa.int64(), "text": pa.string(), "ids": pa.list_(pa.int32())}
+    values = [{"n": n, "text": None if n % 7 == 0 else str(n), "ids": [n] * (n % 3)} for n in rows]
+    return pa.Table.from_pylist(values, pa.schema(types))
+
+
+def random_rows(rng, count):
+    start, stop = sorted(rng.choices(range(count + 1), k=2))
+    return rng.choice(
+        [
+            range(start, stop),
+            range(count)[:: rng.choice([-1, -3, 2])],
+            np.array(rng.choices(range(count), k=rng.choice([2, 300])), np.uint32),
+            np.array(sorted(rng.sample(range(count), count // 2)), np.int64),
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_selections_compose_over_any_chunks(seed, tmp_path):
+    rng = random.Random(seed)
+    cuts = [0, *sorted(rng.choices(range(100), k=rng.choice([0, 2, 40]))), 100]
+    tables = [table_of(range(start, stop)) for start, stop in zip(cuts, cuts[1:], strict=False)]
+    write_file(tmp_path / "rows", tables, tables[0].schema)
+    view = View.from_files([ArrowFile(tmp_path / "rows")]) if seed % 2 else View.from_table(pa.concat_tables(tables))
+    expected = list(range(100))
+    digests = {}
+    while expected and len(digests) < 6:
+        count = len(expected)
+        step = rng.choice([random_rows(rng, count), Cycle(count, count + 9), Permutation(count, seed), "twice"])
+        if isinstance(step, str):
+            view, expected = concat_rows([view, view.slice(1, count)]), expected + expected[1:]
+        else:
+            rows = as_array(step.resolve(range(len(step))) if hasattr(step, "resolve") else step)
+            view, expected = view.select(step), [expected[row] for row in rows]
+        assert view.table().equals(table_of(expected))
+        assert pickle.loads(pickle.dumps(view)).table().equals(table_of(expected))
+        stored, selection = view.locate("n")
+        assert [stored.data[selection.at(at)].as_py() for at in range(min(len(expected), 9))] == expected[:9]
+        assert digests.setdefault(view.digest(lambda file: file.path), expected) == expected
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("value", [b"x" * (1 << 20), [1] * (1 << 20)], ids=["bytes", "items"])
+@pytest.mark.parametrize("chunks", [1, 2])
+def test_a_gather_may_pass_32_bit_offsets(value, chunks):
+    array = pa.array([value, value[:5]], pa.binary() if isinstance(value, bytes) else pa.list_(pa.int8()))
+    view = View.from_table(pa.table({"v": pa.chunked_array([array] * chunks)}))
+    values = view.column("v", np.array([0, 2 * chunks - 2] * 1100 + [1]))
+    values.validate()
+    assert (len(values), values[-2].as_py(), values[-1].as_py()) == (2201, value, value[:5])
