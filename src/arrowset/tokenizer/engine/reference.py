@@ -11,9 +11,7 @@ from arrowset.tokenizer.engine.encoded import Encoded
 
 
 def bare(backend: tokenizers.Tokenizer) -> tokenizers.Tokenizer:
-    """`backend` if it neither pads, truncates nor post-processes; otherwise a copy that does not."""
-    if backend.padding is None and backend.truncation is None and backend.post_processor is None:
-        return backend
+    """A copy of `backend` that neither pads, truncates nor post-processes."""
     copy = tokenizers.Tokenizer(backend.model)  # The model is shared, so this costs nothing.
     copy.normalizer = backend.normalizer
     copy.pre_tokenizer = backend.pre_tokenizer
@@ -44,3 +42,9 @@ def encode(backend: tokenizers.Tokenizer, texts: list[str], *, offsets: bool, wo
 
 def _flat(rows: Iterable[Iterable[int]]) -> NDArray[np.int32]:
     return np.fromiter(chain.from_iterable(rows), np.int32)
+
+
+def encode_one(backend: tokenizers.Tokenizer, text: str) -> list[int]:
+    """The ids of one text."""
+    ids: list[int] = backend.encode(text, add_special_tokens=False).ids
+    return ids

@@ -1,0 +1,100 @@
+"""Deciding where a pipeline's input may be cut.
+
+A cut is sound if encoding the two sides apart gives the same as encoding them together. Only then may chunks be
+cached by their raw bytes. Each rule is enabled only for the pipelines on which it is sound; with no rule, a chunk is
+a whole row, which is slower and just as exact.
+"""
+
+import string
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from arrowset.tokenizer.engine import layout
+from arrowset.tokenizer.engine.pipeline import Added, Pipeline
+
+_AT_BLANKS = layout.CUT_BEFORE_BLANKS | layout.CUT_BEFORE_LAST_BLANK
+_AT_SPACES = _AT_BLANKS | layout.CUT_AROUND_NEWLINES
+_AT_PUNCTUATION = layout.CUT_AFTER_ALPHANUMERICS | layout.CUT_BEFORE_LETTERS
+_AT_LINES = _AT_BLANKS | layout.CUT_AFTER_LINES | layout.CUT_AFTER_ALPHANUMERICS | layout.CUT_AT_DIGITS
+# For each split: its rules, and a punctuation character that it joins to letters.
+_RULES = {
+    layout.AT_SPACES: (_AT_SPACES, " "),
+    layout.AT_PUNCTUATION: (_AT_SPACES | _AT_PUNCTUATION, " "),
+    layout.AT_WORD_EDGES: (_AT_SPACES | _AT_PUNCTUATION, "_"),
+    layout.AT_MARKERS: (_AT_BLANKS, " "),
+    layout.GPT2: (_AT_SPACES | _AT_PUNCTUATION | layout.CUT_AT_DIGITS, "'"),
+    layout.GPT4: (_AT_LINES, "'"),
+    layout.O200K: (_AT_LINES, "'"),
+}
+_DIGIT_SPLITS = (layout.AT_DIGITS, layout.AT_DIGIT_RUNS)
+_GRAPHIC = string.ascii_letters + string.digits + string.punctuation
+_MADE_BY_NFC = set("K;`")  # The only ASCII characters that another character composes to.
+
+
+@dataclass(frozen=True)
+class Cutting:
+    """The rules that hold, the punctuation character that they leave alone, and the strings that are never cut."""
+
+    rules: int = 0
+    sticky: str = " "
+    shielded: list[str] = field(default_factory=list)
+
+
+def plan_cuts(pipeline: Pipeline, normalize: Callable[[str], str], glued: set[str] | None) -> Cutting:
+    """`glued` holds the characters that the model may merge with a blank after them, or is None if any may be."""
+    splitting = pipeline.splitting
+    by_digits = splitting.outer in _DIGIT_SPLITS
+    split = splitting.inner.split if by_digits or splitting.outer == layout.WHOLE else splitting.outer
+    rules, sticky = _RULES.get(split, (0, " "))
+    hidden = [added for added in pipeline.added if not _shows_in_raw_text(added, pipeline)]
+    shielded = [added.text for added in pipeline.added if _shows_in_raw_text(added, pipeline)]
+    if pipeline.joined and glued is not None and not hidden and not (glued and pipeline.maps):
+        rules = layout.CUT_BEFORE_BLANKS
+        shielded += [f"{character} " for character in glued]
+    if hidden:
+        rules &= layout.CUT_BEFORE_BLANKS if all(_fits_between_blanks(added, pipeline) for added in hidden) else 0
+    if by_digits and splitting.prefix != layout.NEVER:
+        rules = 0
+    if splitting.marker and splitting.outer != layout.WHOLE and not by_digits:
+        rules &= _AT_SPACES
+    rules &= _rules_under_edits(pipeline) & _rules_under_maps(normalize, split)
+    return Cutting(rules, sticky, shielded) if rules else Cutting()
+
+
+def _shows_in_raw_text(added: Added, pipeline: Pipeline) -> bool:
+    """Whether the token can only match where the raw text spells it."""
+    if added.root == layout.RAW_TOKENS or not pipeline.steps:
+        return True
+    only_nfc = len(pipeline.steps) == 1 and pipeline.maps == [{"type": "NFC"}]
+    return only_nfc and added.text.isascii() and not _MADE_BY_NFC & set(added.text)
+
+
+def _fits_between_blanks(added: Added, pipeline: Pipeline) -> bool:
+    """Whether neither the token nor what it looks at can reach across a cut before a blank."""
+    body = added.text.lstrip(" " + pipeline.blank)
+    if added.flags & layout.SWALLOWS_RIGHT or (added.flags & layout.SINGLE_WORD and body != added.text):
+        return False
+    return not any(character.isspace() or character == pipeline.blank for character in body)
+
+
+def _rules_under_edits(pipeline: Pipeline) -> int:
+    """Steps that work on the ends of the text, or on runs of blanks, need a solid character before each cut."""
+    edits = [(step, text) for step, text in pipeline.steps if step != layout.MAP]
+    if not edits:
+        return -1
+    splitting = pipeline.splitting
+    replacements = {text for step, text in edits if step in (layout.REPLACE_BLANK, layout.REPLACE_BLANK_RUN)} - {" "}
+    blank_still_parts = replacements <= {pipeline.blank if pipeline.joined else splitting.marker}
+    if replacements and splitting.outer != layout.WHOLE:
+        blank_still_parts &= splitting.outer == layout.AT_SPACES and splitting.inner.split == layout.AT_MARKERS
+    return layout.CUT_BEFORE_BLANKS if blank_still_parts and not splitting.byte_level else 0
+
+
+def _rules_under_maps(normalize: Callable[[str], str], split: int) -> int:
+    """The rules read raw ASCII, so the normalizer must keep its kinds of character."""
+    if normalize(" ") != " " or any(normalize(each) not in (each, each.lower()) for each in _GRAPHIC):
+        return 0
+    drops_spaces = split in (layout.AT_SPACES, layout.AT_PUNCTUATION, layout.AT_WORD_EDGES)
+    if all(normalize(end).isspace() if drops_spaces else normalize(end) == end for end in ("\n", "\r", "\r\n")):
+        return -1
+    return _AT_BLANKS

@@ -1,0 +1,1 @@
+"""The Numba source of the engine. Only the compiling process imports it: see `engine.native`."""

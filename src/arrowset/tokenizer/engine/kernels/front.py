@@ -1,0 +1,97 @@
+"""The front cache, which turns nearly every chunk of ordinary text into ids with one load and one store.
+
+A slot is four int64: two of key and two that hold four ids. The key is the chunk's bytes, padded with zeros. Its top
+byte holds the size (four bits) and whether the chunk starts a row (one bit); the three bits left give the number of
+ids. Two slots make a bucket, which is one line of the processor's cache; a hit in the second moves it to the first.
+The keys of a whole window are made and their buckets prefetched before any is read.
+"""
+
+from arrowset.tokenizer.engine.kernels.buffers import INLINE_IDS
+from arrowset.tokenizer.engine.kernels.chunk import encode_chunk
+from arrowset.tokenizer.engine.kernels.jit import kernel
+from arrowset.tokenizer.engine.kernels.machine import copy, load_word, prefetch, shift_down
+from arrowset.tokenizer.engine.kernels.pairs import MIXER, OTHER_MIXER
+from arrowset.tokenizer.engine.kernels.recall import encode_by_memo
+from arrowset.tokenizer.engine.layout import FRONT_BITS, KEY_BYTES, Int64s, Job
+
+_SLOT = 4
+_ROW_START_SHIFT = 60
+_COUNT_SHIFT = 61
+_IN_MEMO = INLINE_IDS + 1  # As a number of ids: there are too many for a slot.
+
+
+@kernel
+def _make_keys(job: Job, chunks: int) -> None:
+    """Write each chunk's two words of key and its bucket to `job.keys`."""
+    text, borders, keys, masks, front = job.text, job.borders, job.keys, job.key_masks, job.front
+    row_starts, anchored = job.row_starts, job.anchored
+    for index in range(chunks):
+        begin = borders[index]
+        mask = 4 * min(borders[index + 1] - begin, KEY_BYTES + 1)
+        low = load_word(text, begin) & masks[mask]
+        high = load_word(text, begin + 8) & masks[mask + 1] | masks[mask + 2]
+        if anchored:
+            high |= row_starts[begin] << _ROW_START_SHIFT
+        bucket = 2 * _SLOT * shift_down(low * MIXER + high * OTHER_MIXER, 64 - FRONT_BITS)
+        prefetch(front, bucket)
+        keys[3 * index], keys[3 * index + 1], keys[3 * index + 2] = low, high, bucket
+
+
+@kernel
+def _holds(front: Int64s, slot: int, low: int, high: int) -> bool:
+    return not (front[slot] ^ low) | (front[slot + 1] ^ high) << 64 - _COUNT_SHIFT
+
+
+@kernel
+def _encode_missed(job: Job, index: int) -> None:
+    """Emit a chunk whose ids are not in the first slot of its bucket."""
+    front, count, doubts = job.front, job.count, job.doubts
+    begin, end = job.borders[index], job.borders[index + 1]
+    low, high, slot = job.keys[3 * index], job.keys[3 * index + 1], job.keys[3 * index + 2]
+    if _holds(front, slot + _SLOT, low, high):
+        for place in range(slot, slot + _SLOT):
+            front[place], front[place + _SLOT] = front[place + _SLOT], front[place]
+    is_held = _holds(front, slot, low, high)
+    size = shift_down(front[slot + 1], _COUNT_SHIFT)
+    if end - begin > KEY_BYTES or (is_held and size == _IN_MEMO):
+        encode_by_memo(job, begin, end)
+    elif is_held:
+        copy(job.ids, count, front, slot + 2, 4 * INLINE_IDS)
+        job.count += size
+    else:
+        encode_chunk(job, begin, end)
+        if job.doubts == doubts:
+            slot += _SLOT if front[slot + 1] else 0
+            front[slot], front[slot + 1] = low, high | min(job.count - count, _IN_MEMO) << _COUNT_SHIFT
+            copy(front, slot + 2, job.ids, count, 4 * INLINE_IDS)
+
+
+@kernel
+def _emit_hits(job: Job, index: int, chunks: int, start: int) -> int:
+    """Emit chunks from `index` on while they hit, and return the index of the first that does not."""
+    front, keys, borders, counts, ids, count = job.front, job.keys, job.borders, job.counts, job.ids, job.count
+    while index < chunks:
+        slot = keys[3 * index + 2]
+        size = shift_down(front[slot + 1], _COUNT_SHIFT)
+        if not _holds(front, slot, keys[3 * index], keys[3 * index + 1]) or size == _IN_MEMO:
+            break
+        copy(ids, count, front, slot + 2, 4 * INLINE_IDS)
+        count += size
+        index += 1
+        counts[borders[index] - start] = count
+    job.count = count
+    return index
+
+
+@kernel
+def encode_by_front(job: Job, chunks: int, start: int) -> None:
+    """Emit the ids of the chunks of the window at `start`."""
+    _make_keys(job, chunks)
+    index = 0
+    while True:
+        index = _emit_hits(job, index, chunks, start)
+        if index == chunks:
+            return
+        _encode_missed(job, index)
+        index += 1
+        job.counts[job.borders[index] - start] = job.count

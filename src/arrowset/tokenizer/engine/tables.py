@@ -1,0 +1,230 @@
+"""The read-only tables of one tokenizer, built by the kernels from the JSON of its model."""
+
+import json
+from collections.abc import Callable, Sequence
+from ctypes import addressof
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import tokenizers
+from numpy.typing import NDArray
+
+from arrowset.table.buffers import numbers
+from arrowset.tokenizer.engine import layout
+from arrowset.tokenizer.engine.characters import characters_of, code_points
+from arrowset.tokenizer.engine.cutting import Cutting, plan_cuts
+from arrowset.tokenizer.engine.native import Kernels
+from arrowset.tokenizer.engine.pipeline import Pipeline, Unsupported
+
+Array = NDArray[Any]
+
+_UNKNOWN_PENALTY = 10.0
+_LARGEST_MAP_BITS = 25
+# Byte-level BPE spells a printable byte as itself, and the others in order from U+0100.
+_HIDDEN_BYTES = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
+_ALPHABET = "".join(chr(0x100 + _HIDDEN_BYTES.index(byte) if byte in _HIDDEN_BYTES else byte) for byte in range(256))
+_BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
+
+
+class Bound:
+    """A `Job`, and the arrays that its pointers keep alive."""
+
+    def __init__(self, job: layout.Job) -> None:
+        self.job = job
+        self.address = addressof(job)
+        self.arrays: dict[str, Array] = {}
+
+    def bind(self, **arrays: Array) -> None:
+        """Point the fields with these names at these arrays."""
+        for name, array in arrays.items():
+            setattr(self.job, name, array.ctypes.data)
+        self.arrays.update(arrays)
+
+
+@dataclass(frozen=True)
+class _Strings:
+    """String k is `codes[bounds[k]:bounds[k + 1]]`."""
+
+    codes: Array
+    bounds: Array
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "_Strings":
+        return cls(code_points("".join(texts)), np.cumsum([0, *map(len, texts)], dtype=np.int32))
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+
+class Tables(Bound):
+    """The job that every workspace of a tokenizer starts as a copy of."""
+
+    def __init__(self, kernels: Kernels, backend: tokenizers.Tokenizer, pipeline: Pipeline) -> None:
+        super().__init__(layout.Job())
+        self.kernels = kernels
+        self.characters = characters = characters_of(pipeline)
+        self.bind(
+            flags=characters.flags,
+            replacements=characters.replacements,
+            replacement_bytes=characters.replacement_bytes,
+        )
+        self._set_pipeline(pipeline)
+        glued = self._set_model(backend, pipeline)
+        self._set_added(pipeline)
+        self._set_cutting(plan_cuts(pipeline, characters.normalize, glued))
+
+    def _set_pipeline(self, pipeline: Pipeline) -> None:
+        job, splitting = self.job, pipeline.splitting
+        self.bind(steps=np.array([(step, _packed(text)) for step, text in pipeline.steps], np.int64))
+        job.step_count = len(pipeline.steps)
+        job.outer_split, job.marker, job.prefix = splitting.outer, _packed(splitting.marker), splitting.prefix
+        job.inner_split, job.number_run = splitting.inner.split, splitting.inner.number_run
+        job.contractions = splitting.inner.contractions
+        job.model, job.joined, job.anchored = pipeline.model, pipeline.joined, pipeline.anchored
+        job.digits_split = splitting.outer in (layout.AT_DIGITS, layout.AT_DIGIT_RUNS)
+
+    def _set_model(self, backend: tokenizers.Tokenizer, pipeline: Pipeline) -> set[str] | None:
+        """Returns the characters that may merge with a blank after them, or None if any may."""
+        head, _, body = backend.model.__getstate__().partition(b'"vocab":')
+        next_field = b'],"byte_fallback":' if pipeline.model == layout.UNIGRAM else b'},"merges":['
+        vocabulary, found, tail = body.rpartition(next_field)
+        tokens, values = self._scan(vocabulary if found else body)
+        if len(tokens) != backend.get_vocab_size(with_added_tokens=False) and pipeline.model != layout.UNIGRAM:
+            raise Unsupported("two tokens of the vocabulary have the same id")
+        options = json.loads(head + b'"vocab":0}')
+        spare = 2 * sum(len(added.text) for added in pipeline.added)
+        if pipeline.model == layout.UNIGRAM:
+            self._set_vocabulary(tokens, np.arange(len(tokens), dtype=np.int32), spare)
+            self._set_unigram(options["unk_id"], values, tail.startswith(b"true"))
+            return None
+        self._set_vocabulary(tokens, numbers(values.cast(pa.int64())), spare)
+        unknown = layout.NO_TOKEN if options["unk_token"] is None else self._ids([options["unk_token"]])[0]
+        self.job.unknown = layout.MISSING_TOKEN if unknown < 0 and options["unk_token"] is not None else unknown
+        if pipeline.model == layout.WORDPIECE:
+            self.job.continuation = self._nodes([options["continuing_subword_prefix"]])[0]
+            self.job.longest_word = min(options["max_input_chars_per_word"], 1 << 62)
+            return None
+        return self._set_bpe(options, self._scan(tail)[0], pipeline)
+
+    def _scan(self, text: bytes) -> tuple[_Strings, pa.Array]:
+        """The strings in some JSON, and the text of the number that follows each."""
+        codes, digits = np.empty(len(text), np.int32), np.empty(len(text), np.uint8)
+        bounds, digit_bounds = np.empty((2, len(text) // 2 + 1), np.int32)
+        count = self.kernels.scan_json(text, len(text), *(a.ctypes.data for a in (codes, bounds, digits, digit_bounds)))
+        values = pa.Array.from_buffers(pa.string(), count, [None, pa.py_buffer(digit_bounds), pa.py_buffer(digits)])
+        return _Strings(codes, bounds[: count + 1]), values
+
+    def _set_vocabulary(self, tokens: _Strings, ids: Array, spare: int) -> None:
+        """Start the trie. It gets `spare` more nodes than the vocabulary can need."""
+        if ids.max(initial=0) >= layout.KEY_LIMIT:
+            raise Unsupported(f"the vocabulary has ids past {layout.KEY_LIMIT}")
+        characters = int(tokens.bounds[-1])
+        most_nodes = layout.ROOTS + characters + spare + 2 * len(tokens)  # A token can add a shielded pair.
+
+        def fill(edges: Array, shift: int) -> bool:
+            self.bind(edges=edges, node_values=np.full(most_nodes, -1, np.int32))
+            self.job.edge_shift, self.job.node_count = shift, layout.ROOTS
+            fits = self._add(layout.VOCABULARY, tokens, ids)
+            return fits and self.job.node_count + spare < 0.45 * len(edges)
+
+        # Shared prefixes leave about a node for every three characters, and the map must stay under half full.
+        _fill_pair_map(characters * 3 // 4 + 3 * spare, fill)
+
+    def _add(self, root: int, strings: _Strings, values: Sequence[int] | Array) -> bool:
+        arrays = strings.codes, strings.bounds, np.ascontiguousarray(values, np.int32)
+        return bool(self.kernels.add_strings(self.address, root, *(a.ctypes.data for a in arrays), len(strings)))
+
+    def _add_all(self, root: int, values: dict[str, int]) -> None:
+        if not self._add(root, _Strings.of(list(values)), list(values.values())):
+            raise Unsupported("the added tokens do not fit the tables")
+
+    def _nodes(self, texts: Sequence[str]) -> list[int]:
+        strings = _Strings.of(texts)
+        codes, bounds = strings.codes.ctypes.data, strings.bounds.tolist()
+        descend = self.kernels.descend
+        return [descend(self.address, layout.VOCABULARY, codes, *bounds[k : k + 2]) for k in range(len(texts))]
+
+    def _ids(self, texts: Sequence[str]) -> list[int]:
+        values = self.arrays["node_values"]
+        return [-1 if node == layout.ABSENT else int(values[node]) for node in self._nodes(texts)]
+
+    def _set_byte_tokens(self, texts: Sequence[str] | None) -> Array:
+        self.bind(byte_tokens=np.array(self._ids(texts) if texts else [-1] * 256, np.int32))
+        return self.arrays["byte_tokens"]
+
+    def _set_unigram(self, unknown: int | None, values: pa.Array, byte_fallback: bool) -> None:
+        try:
+            self.bind(scores=numbers(values.cast(pa.float64())))
+        except pa.ArrowInvalid as error:
+            raise Unsupported("a score of the vocabulary is not finite") from error
+        self.job.unknown = layout.MISSING_TOKEN if unknown is None else unknown
+        self.job.unknown_score = self.arrays["scores"].min(initial=np.inf) - _UNKNOWN_PENALTY
+        self._set_byte_tokens(_BYTE_TOKENS if byte_fallback else None)
+
+    def _set_bpe(self, options: dict[str, Any], merges: _Strings, pipeline: Pipeline) -> set[str] | None:
+        job, is_bytes = self.job, pipeline.model == layout.BYTE_BPE
+        job.fuse_unknown, job.whole_words_first = options["fuse_unk"], options["ignore_merges"]
+        self.bind(alphabet=code_points(_ALPHABET))
+        byte_tokens = self._set_byte_tokens(_ALPHABET if is_bytes else options["byte_fallback"] and _BYTE_TOKENS)
+        if is_bytes and byte_tokens.min() < 0 and (options["byte_fallback"] or options["fuse_unk"]):
+            raise Unsupported("no kernel covers byte-level BPE that lacks some bytes and falls back or fuses for them")
+        if is_bytes and job.unknown >= 0:
+            byte_tokens[byte_tokens < 0] = job.unknown
+        operands = self._set_merges(merges)
+        # Where a merge takes a token that stands in for other text, its spelling does not tell what it spans.
+        if np.isin(operands, [job.unknown, *(() if is_bytes else byte_tokens)]).any():
+            self.arrays["joins"][:] = 1
+            return None
+        if not pipeline.joined or is_bytes or job.whole_words_first or self._ids([pipeline.blank])[0] < 0:
+            return None
+        middles = merges.bounds[1::2]
+        return set(map(chr, merges.codes[middles[merges.codes[middles] == ord(pipeline.blank)] - 1].tolist()))
+
+    def _set_merges(self, merges: _Strings) -> Array:
+        """Returns the ids of the two sides of each merge."""
+        count = len(merges) // 2
+        if count >= layout.ABSENT or (np.diff(merges.bounds) == 0).any():
+            raise Unsupported("the merges are too many, or one has an empty side")
+        operands = np.empty(2 * count, np.int32)
+        self.bind(merged=np.empty(count, np.int32), joins=np.zeros(1 << layout.JOIN_BITS, np.uint8))
+
+        def fill(table: Array, shift: int) -> bool:
+            self.bind(merges=table)
+            self.job.merge_shift = shift
+            strings = merges.codes.ctypes.data, merges.bounds.ctypes.data
+            return bool(self.kernels.add_merges(self.address, *strings, count, operands.ctypes.data))
+
+        _fill_pair_map(count * 9 // 4, fill)
+        return operands
+
+    def _set_added(self, pipeline: Pipeline) -> None:
+        first_bytes = np.zeros(256, np.uint8)
+        for root in (layout.RAW_TOKENS, layout.NORMALIZED_TOKENS):
+            added = [each for each in pipeline.added if each.root == root]
+            self._add_all(root, {each.text: each.token << layout.TOKEN_FLAG_BITS | each.flags for each in added})
+            first_bytes[[each.text.encode()[0] for each in added]] |= 1 << root
+        self.bind(first_bytes=first_bytes)
+        self.job.added_roots = np.bitwise_or.reduce(first_bytes)
+        self.job.swallows_right = any(each.flags & layout.SWALLOWS_RIGHT for each in pipeline.added)
+
+    def _set_cutting(self, cutting: Cutting) -> None:
+        self._add_all(layout.SHIELDED, dict.fromkeys(cutting.shielded, 0))
+        seconds: dict[int, list[int]] = {}
+        for encoded in map(str.encode, cutting.shielded):
+            seconds.setdefault(encoded[0], []).extend(encoded[1:2] or (0, 0xFF))
+        self.bind(openers=np.array([(first, min(each), max(each)) for first, each in seconds.items()], np.uint8))
+        self.job.opener_count, self.job.cuts, self.job.sticky = len(seconds), cutting.rules, ord(cutting.sticky)
+
+
+def _packed(text: str) -> int:
+    return int.from_bytes(text.encode(), "little")
+
+
+def _fill_pair_map(size: int, fill: Callable[[Array, int], bool]) -> None:
+    """Offer `fill` empty maps, with their shifts, from `size` entries up until one is large enough."""
+    for bits in range(max(size.bit_length(), 12), _LARGEST_MAP_BITS + 1):
+        if fill(np.full(1 << bits, -1, np.int64), 64 - bits):
+            return
+    raise Unsupported("the vocabulary is too large for the tables")
