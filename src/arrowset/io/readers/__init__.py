@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from importlib import import_module
 from typing import Any
 
-from arrowset.errors import ArgumentError, listed, missing_column
+from arrowset.errors import ArgumentError, ColumnError, listed, missing_column
 from arrowset.io.datafile import DataFile
 from arrowset.io.readers.source import FileSource
 from arrowset.io.readers.suffixes import format_of
@@ -53,7 +53,7 @@ def make_source(
 def _checked(format: str, reader: type[FileSource], given: Mapping[str, Any]) -> dict[str, Any]:
     known = [field.name for field in fields(reader) if field.name not in _NOT_OPTIONS and field.name[0] != "_"]
     for name, value in given.items():
-        if name in reader.fixed and value not in reader.fixed[name]:
+        if name in reader.fixed and repr(value) not in map(repr, reader.fixed[name]):
             raise ArgumentError(f"{name}={value!r} is not supported for {format} files. Leave it out.")
         if name not in (*known, *reader.fixed, *reader.hints):
             advice = "Call filter() on the dataset." if name == "filters" else f"Its options are: {listed(known)}."
@@ -64,9 +64,8 @@ def _checked(format: str, reader: type[FileSource], given: Mapping[str, Any]) ->
 def load_source(source: FileSource, options: RunOptions) -> View:
     """All the rows of `source`, through the cache."""
     view = replace(source, eager=True).read_whole(lambda each: run_source(each, options))
-    if source.columns is None or not (view.names or view.num_rows):
-        return view
-    for name in source.columns:
-        if name not in view.names:
-            raise missing_column(name, view.names)
-    return view.project(source.columns)
+    if absent := [name for name in source.columns or () if name not in view.names and view.num_rows]:
+        raise ColumnError(
+            f"No row of the files has the columns {listed(absent)}. Load without columns= to see them all."
+        )
+    return view

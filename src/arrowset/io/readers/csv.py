@@ -16,7 +16,7 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from arrowset.errors import ArgumentError, LimitError, ParseError, missing_column
+from arrowset.errors import ArgumentError, LimitError, ParseError
 from arrowset.io.readers import limits
 from arrowset.io.readers.csv_cells import Cells, CellSource
 from arrowset.io.readers.csv_types import MARKER, MARKERS, TEXT, Spelling, type_of, without, words_array
@@ -202,10 +202,6 @@ class CsvSource(CellSource):
         )
 
     def _as_declared(self, block: Cells) -> pa.Table:
-        assert self.declared is not None
-        for name in self._wanted(self.declared).names:
-            if name not in block.table.column_names:
-                raise missing_column(name, block.table.column_names)
         return converted(lambda rows: self._shape(self._table(rows, self._for_declared)), *block)
 
     def _for_declared(self, name: str, cells: pa.Array) -> pa.Array:

@@ -128,7 +128,21 @@ class CellSource(DecodingSource):
                     raise missing_column(column, names)
             names = [name for number, name in enumerate(names) if name in self.usecols or number in self.usecols]
         wanted = self.columns if self.columns is not None or self.declared is None else self.declared.names
-        return names if wanted is None else [name for name in wanted if name in names]
+        if wanted is None or not names:
+            return names
+        present = set(names)
+        for name in wanted:
+            if name not in present and (self.declared is not None or name not in self._all_names):
+                raise missing_column(name, names)
+        return sorted(present.intersection(wanted), key=names.index)
+
+    @cached_property
+    def _all_names(self) -> set[str]:
+        names: set[str] = set()
+        for file in self.files:
+            with self._open(Span(file, 0), _HEAD_BYTES) as cursor:
+                names.update(_File(self, cursor).names)
+        return names
 
 
 class _File:
@@ -144,7 +158,10 @@ class _File:
         self._empty_rows = 0
         self.move_to(cursor)
         self.names = self._read_names()
-        self.kept = source._kept(self.names)
+
+    @cached_property
+    def kept(self) -> list[str]:
+        return self.source._kept(self.names)
 
     def move_to(self, cursor: Cursor) -> None:
         self._cursor = cursor

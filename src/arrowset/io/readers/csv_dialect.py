@@ -111,7 +111,7 @@ class Dialect:
     def _unescape(self, field: bytes, quote: bytes) -> bytes:
         doubled = quote * 2 if self.double_quote else b""
         if self.escape and self.escape in field:
-            pattern = re.escape(self.escape) + b"(.)" + (b"|(%s)\\2" % re.escape(quote) if doubled else b"()(?!)")
+            pattern = re.escape(self.escape) + b"(.)" + (b"|(%s)\\2" % re.escape(quote) if doubled else b"|()(?!)")
             return re.sub(pattern, rb"\1\2", field, flags=re.DOTALL)
         return field.replace(doubled, quote) if doubled else field
 

@@ -162,7 +162,7 @@ class FolderSource(FileSource):
         """The file that a metadata file names. It must lie in that file's folder or below."""
         relative = posixpath.normpath(name.replace("\\", "/"))
         folder = posixpath.dirname(metadata.name)
-        if not (relative.startswith(("/", "../")) or relative == ".." or is_url(name) or "\0" in name):
+        if not (relative.startswith(("/", "../")) or relative == ".." or "://" in name or "\0" in name):
             if found := self._by_name.get(posixpath.normpath(posixpath.join(folder, relative))):
                 return found
             root = os.path.dirname(metadata.local or "") if _has_lasting_path(metadata) else None

@@ -117,7 +117,7 @@ class JsonSource(DecodingSource):
 
     def _encode(self, rows: list[dict[str, Any]]) -> pa.Table:
         if self.columns is not None:
-            rows = [{name: row[name] for name in self.columns if name in row} for row in rows]
+            rows = [{name: value for name, value in row.items() if name in self.columns} for row in rows]
         if self.declared is None:
             return encode_rows(rows, narrow=False)
         declared = self._wanted(self.declared)

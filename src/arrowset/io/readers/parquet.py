@@ -56,7 +56,7 @@ class ParquetSource(FileSource):
         schema = parquet.schema_arrow
         if self.declared is None:
             self._wanted(schema)
-        names = None if self.columns is None else [name for name in self.columns if name in schema.names]
+        names = None if self.columns is None else [name for name in schema.names if name in self.columns]
         groups = list(range(parquet.num_row_groups))[span.start : span.stop]
         rows = _batch_rows(parquet.metadata, groups)
         if self.filters is None:
@@ -88,8 +88,11 @@ def _batch_rows(metadata: pq.FileMetaData, groups: list[int]) -> int:
     return max(1, min(1 << 16, int(4 * limits.BLOCK_BYTES / max(1, *sizes, 1))))
 
 
-def _matching(stream: Any, groups: list[int], rows: int, names: list[str] | None, condition: Any) -> Any:
+def _matching(stream: Any, groups: list[int], rows: int, names: list[str] | None, condition: Any) -> Iterator[Any]:
     import pyarrow.dataset as ds
 
-    fragment = ds.ParquetFileFormat().make_fragment(stream, row_groups=groups)
-    return fragment.to_batches(columns=names, filter=condition, batch_size=rows, batch_readahead=1)
+    fragment = ds.ParquetFileFormat().make_fragment(stream)
+    # One at a time: a filtered scan of several row groups does not always keep their order.
+    for group in groups:
+        rows_of_group = fragment.subset(row_group_ids=[group])
+        yield from rows_of_group.to_batches(columns=names, filter=condition, batch_size=rows, batch_readahead=1)

@@ -108,13 +108,13 @@ class FileSource:
         for name in self.columns or ():
             if name not in schema.names:
                 raise missing_column(name, schema.names)
-        return schema if self.columns is None else pa.schema([schema.field(name) for name in self.columns])
+        return schema if self.columns is None else pa.schema([field for field in schema if field.name in self.columns])
 
     def _shape(self, table: pa.Table, first_row: int = 0) -> pa.Table:
         """Keep the wanted columns that `table` has, and give them their declared types."""
         if self.columns is not None:
-            present = set(table.column_names)
-            table = table.select([name for name in self.columns if name in present])
+            wanted = set(self.columns)
+            table = table.select([name for name in table.column_names if name in wanted])
         return table if self.declared is None else _as_declared(table, self._wanted(self.declared), first_row)
 
     def _shape_file(self, file: DataFile, tables: Iterable[pa.Table], first_row: int = 0) -> Iterator[pa.Table]:
