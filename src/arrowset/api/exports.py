@@ -167,10 +167,12 @@ class ExportMethods(DatasetBase):
         """
         datasets = require("datasets")
         view = self._view
-        if view.files and not hf.can_lend(view):
+        if view.files and view.num_rows and not hf.can_lend(view):
             view = run_op(Copy(), view, RunOptions())
         table, indices = hf.hf_tables(view)
         info = datasets.DatasetInfo.from_dict({**self._info.to_dict(), "features": self.features.to_dict()})
+        if table.schema != info.features.arrow_schema:  # Our files hold plain types in the place of its extensions.
+            table = table.cast(info.features.arrow_schema)
         split = datasets.NamedSplit(str(self._split)) if isinstance(self._split, NamedSplit) else self._split
         other = datasets.Dataset(table, info, split, indices, fingerprint(self._view)[:32])
         format = self._format
@@ -189,7 +191,7 @@ class ExportMethods(DatasetBase):
         if not isinstance(dataset, require("datasets").Dataset):
             raise ArgumentTypeError(f"from_hf takes a datasets.Dataset, not a {type(dataset).__name__}.")
         view = hf.view_of(dataset, schema_of({name: dataset.features[name] for name in dataset.column_names}))
-        if dataset.cache_files and not view.files:
+        if dataset.cache_files and view.num_rows and not view.files:
             view = run_op(Copy(), view, RunOptions(cache_dir=cache_root()))
         info = DatasetInfo.from_dict(require("datasets.utils.py_utils").asdict(replace(dataset.info, features=None)))
         split = dataset.split if isinstance(dataset.split, str | None) else NamedSplit(str(dataset.split))

@@ -29,7 +29,7 @@ _lent: dict[str, object] = {}
 def can_lend(view: View) -> bool:
     """Whether `datasets` can read `view` from the files that it is in."""
     located = [view.locate(name) for name in view.names]
-    if not located or not all(isinstance(stored, FileColumn) for stored, _ in located):
+    if not located or not view.num_rows or not all(isinstance(stored, FileColumn) for stored, _ in located):
         return False
     if not all(file.is_current() and file.buffer[:6].to_pybytes() != b"ARROW1" for file in view.files):
         return False
@@ -87,7 +87,7 @@ def _replayed(table: Any) -> View | None:
     """The view of a table's files, or None if some of it is in memory or has gone through a step that we lack."""
     if hasattr(table, "blocks"):
         grid: list[list[Any]] = [[_replayed(block) for block in row] for row in table.blocks]
-        if any(block is None for row in grid for block in row):
+        if not grid or any(block is None for row in grid for block in row):
             return None
         return concat_rows(
             [View.of([b.placed(name) for b in row for name in b.names], row[0].num_rows) for row in grid]

@@ -12,6 +12,7 @@ import pyarrow as pa
 from arrowset.schema.base import FeatureType, Values
 
 MAX_OFFSET = 2**31 - 2
+_NUMBERS = {pa.from_numpy_dtype(np.dtype(code)).id: np.dtype(code) for code in "bBhHiIqQefd"}
 
 
 class Typed(NamedTuple):
@@ -33,10 +34,10 @@ def from_numpy(values: np.ndarray) -> pa.Array:
 
 def to_numpy(array: pa.Array) -> np.ndarray:
     """A view of an array of numbers. What stands in the place of a null is undefined."""
-    dtype = np.dtype(str(array.type).replace("halffloat", "float16") if array.type != pa.float32() else "float32")
-    return np.frombuffer(
-        array.buffers()[1] or b"", dtype, len(array), array.offset * dtype.itemsize if len(array) else 0
-    )
+    dtype = _NUMBERS[array.type.id]
+    if not len(array):
+        return np.empty(0, dtype)
+    return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
 
 
 def from_objects(values: Sequence[Any], arrow_type: pa.DataType | None = None) -> pa.Array:

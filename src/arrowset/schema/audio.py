@@ -51,6 +51,10 @@ class DecodedAudio(dict[str, Any]):
         return self._source if same else None
 
 
+def _has_samples(value: Any) -> bool:
+    return isinstance(value, Mapping) and value.keys() - {"path"} == {"array", "sampling_rate"}
+
+
 @dataclass(eq=False)
 class Audio(FileFeature):
     """A sound file, read at `sampling_rate` and with `num_channels`, or as it was recorded where they are None."""
@@ -75,11 +79,11 @@ class Audio(FileFeature):
             frames = np.repeat(frames.mean(axis=1, keepdims=True), self.num_channels or 1, axis=1)
         return DecodedAudio(frames.T, rate, value)
 
-    def holds_decoded(self, value: Any) -> bool:
-        return isinstance(value, Mapping) and value.keys() - {"path"} == {"array", "sampling_rate"}
+    def resembles(self, value: Any) -> bool:
+        return _has_samples(value) or super().resembles(value)
 
     def _encode_decoded(self, value: Any) -> dict[str, Any]:
-        if not self.holds_decoded(value):
+        if not _has_samples(value):
             raise CastError(
                 f"Audio cannot store this {type(value).__name__}. Give a path, a file's bytes, "
                 "or a dict with just 'array' and 'sampling_rate'."

@@ -24,9 +24,9 @@ def _entry(feature: FeatureType) -> dict[str, Any]:
         item = _entry(feature.feature)
         key = "large_list" if isinstance(feature, LargeList) else "list"
         length = {} if feature.length == -1 else {"length": feature.length}
-        return {key: item.get("dtype", item.get("struct", item)), **length}
+        return {key: item.get("dtype", item.get("struct", item)) if len(item) == 1 else item, **length}
     if isinstance(feature, Value):
-        return {"dtype": feature.dtype}
+        return dict(feature.options())
     options = {key: list(value) if isinstance(value, tuple) else value for key, value in to_json(feature).items()}
     name = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", options.pop("_type")).lower()
     if isinstance(feature, ClassLabel):
@@ -49,8 +49,10 @@ def _feature(entry: Any) -> FeatureType:
     for key, make in _LISTS.items():
         if key in entry:
             return make(_feature(entry[key]), *([entry["length"]] if "length" in entry else []))
-    if "dtype" in entry or "struct" in entry:
-        return _feature(entry.get("struct", entry.get("dtype")) or ([] if "struct" in entry else "null"))
+    if "struct" in entry:
+        return from_card(entry["struct"])
+    if "dtype" in entry:  # YAML reads an unquoted null as None.
+        return Value(entry["dtype"], entry["id"]) if "id" in entry else _feature(entry["dtype"] or "null")
     name, options = next(iter(entry.items()))
     if isinstance((options := dict(options or {})).get("names"), dict):
         options["names"] = _names_in_order(options["names"])

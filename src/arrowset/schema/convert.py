@@ -1,5 +1,7 @@
 """Changing the feature of an Arrow array. Widening, hints, declared features and `cast` all end here."""
 
+import datetime
+import re
 from typing import Any
 
 import numpy as np
@@ -24,11 +26,14 @@ from arrowset.schema.decode import decoder
 from arrowset.schema.media import FILE_LAYOUT, FileFeature
 from arrowset.schema.scalars import ClassLabel, Json, Value, family_of
 
+_STRINGS = (pa.string(), pa.large_string(), pa.string_view())
+
 
 def convert(source: Typed, target: FeatureType, parse: bool = False) -> pa.Array:
     """The values of `source` as `target`, or an error if one of them would be lost.
 
-    With `parse`, strings that spell JSON become that JSON, and `Json` becomes its text: the meaning of `cast`.
+    `parse` gives the meaning of `cast`, which goes by what is stored: strings that spell JSON become that JSON, and as
+    a string `Json` is its text and a label its number. Without it they are values, and a label is its name.
     """
     feature, array = source
     if array.null_count == len(array):
@@ -39,6 +44,10 @@ def convert(source: Typed, target: FeatureType, parse: bool = False) -> pa.Array
         return _to_json(source, parse)
     if isinstance(feature, Json) and not (parse and family_of(target) == "string"):
         return _from_values(_python_values(source), target)
+    if isinstance(feature, ClassLabel) and family_of(target) == "string" and not parse:
+        return from_objects(
+            [None if label is None else feature.int2str(label) for label in array.to_pylist()], target()
+        )
     if isinstance(target, FileFeature):
         return _to_file(source, target)
     if isinstance(target, Shaped):
@@ -98,6 +107,13 @@ def check_fields(names: Any, target: dict[str, FeatureType]) -> None:
 
 def _to_value(array: pa.Array, target: Value) -> pa.Array:
     wanted = target()
+    if pa.types.is_timestamp(wanted) and array.type in _STRINGS:
+        return _parse_timestamps(array, wanted)
+    if pa.types.is_duration(wanted) and array.type in _STRINGS:
+        return array.cast(pa.int64()).cast(wanted)
+    if pa.types.is_time(wanted) and array.type in _STRINGS:
+        times = [None if text is None else _parse_time(text) for text in array.to_pylist()]
+        return from_objects(times, pa.time64("us")).cast(wanted)
     if not pa.types.is_floating(wanted) or array.type == wanted:
         return array.cast(wanted)
     wide = array if pa.types.is_floating(array.type) else array.cast(pa.float64())
@@ -107,13 +123,27 @@ def _to_value(array: pa.Array, target: Value) -> pa.Array:
     return narrow
 
 
+def _parse_timestamps(texts: pa.Array, wanted: pa.TimestampType) -> pa.Array:
+    """Arrow wants an offset in the text just if the type has a zone. Where they disagree, UTC stands in for none."""
+    try:
+        return texts.cast(wanted)
+    except pa.ArrowInvalid:
+        return texts.cast(pa.timestamp(wanted.unit, None if wanted.tz else "UTC")).cast(wanted)
+
+
+def _parse_time(text: str) -> datetime.time:
+    if not re.fullmatch(r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6}0*)?)?", text):
+        raise CastError(f"{text!r} is not a time of day such as 09:30:00.")
+    return datetime.time.fromisoformat(text)
+
+
 def count_where(test: Any, numbers: pa.Array) -> int:
     """How many of the numbers pass a NumPy test."""
     return int(np.count_nonzero(test(to_numpy(numbers.drop_null() if numbers.null_count else numbers))))
 
 
 def _to_labels(array: pa.Array, target: ClassLabel) -> pa.Array:
-    if array.type in (pa.string(), pa.large_string(), pa.string_view()):
+    if array.type in _STRINGS:
         names = array.cast(pa.large_string()).dictionary_encode()
         return from_numpy(np.array(target.str2int(names.dictionary.to_pylist()), np.int64)).take(names.indices)
     labels = array.cast(pa.int64())

@@ -39,8 +39,10 @@ class Image(FileFeature):
         image.arrowset_source = value
         return image
 
-    def holds_decoded(self, value: Any) -> bool:
-        return is_image_type(type(value))
+    def resembles(self, value: Any) -> bool:
+        if isinstance(value, np.ndarray):
+            return value.dtype == np.uint8 and _has_image_shape(value)
+        return is_image_type(type(value)) or super().resembles(value)
 
     def _open(self, stored: dict[str, Any], token_per_repo_id: dict[str, Any] | None = None) -> Any:
         image = require("PIL.Image").open(io.BytesIO(read_file(stored, token_per_repo_id)))
@@ -54,7 +56,7 @@ class Image(FileFeature):
         return image.convert(self.mode) if self.mode not in (None, image.mode) else image
 
     def _encode_decoded(self, value: Any) -> dict[str, Any]:
-        if not self.holds_decoded(value):
+        if not is_image_type(type(value)):
             if not isinstance(value, list) and not hasattr(value, "__array__"):
                 return super()._encode_decoded(value)
             value = _from_pixels(np.asarray(value))
@@ -81,11 +83,15 @@ class Image(FileFeature):
         return source if same else None
 
 
+def _has_image_shape(pixels: np.ndarray) -> bool:
+    return pixels.ndim == 2 or (pixels.ndim == 3 and 2 <= pixels.shape[2] <= 4)
+
+
 def _from_pixels(pixels: np.ndarray) -> Any:
     """An image with exactly these pixel values."""
     if pixels.ndim == 2 and pixels.dtype.kind in "bf":
         return require("PIL.Image").fromarray(pixels if pixels.dtype.kind == "b" else pixels.astype(np.float32))
-    if pixels.dtype.kind in "iu" and (pixels.ndim == 2 or (pixels.ndim == 3 and 2 <= pixels.shape[2] <= 4)):
+    if pixels.dtype.kind in "iu" and _has_image_shape(pixels):
         choices = _PIXEL_TYPES if pixels.ndim == 2 else _PIXEL_TYPES[:1]
         for dtype in [pixels.dtype] if pixels.dtype in choices else reversed(choices):
             if np.array_equal(narrow := pixels.astype(dtype), pixels):

@@ -41,7 +41,8 @@ def check_keys(keys: Any) -> None:
             raise CastError(f"The keys of a dict must be strings, but one is {key!r}. Convert them with str().")
 
 
-def _check_containers(level: Sequence[Any], depth: int) -> None:
+def check_containers(level: Sequence[Any], depth: int) -> None:
+    """Check the depth and the keys of all lists and dicts in values that lie `depth` deep."""
     while not _SCALARS.issuperset(map(type, level)):
         depth += 1
         # By identity, or a list that holds itself twice would double the work at each level.
@@ -56,7 +57,7 @@ def _check_containers(level: Sequence[Any], depth: int) -> None:
 
 def dump_all(values: Sequence[Any], depth: int = 0) -> list[str | None]:
     """The JSON text of each value. None stays None."""
-    _check_containers(values, depth)
+    check_containers(values, depth)
     return [value if value is None or type(value) is JsonText else _write(value) for value in values]
 
 

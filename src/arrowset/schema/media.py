@@ -1,6 +1,7 @@
 """Features whose values are files, stored as `{"bytes": ..., "path": ...}`, of which either may be None."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from arrowset.schema.base import Feature, FeatureType
 from arrowset.schema.scalars import Value
 
 FILE_LAYOUT = {"bytes": Value("binary"), "path": Value("string")}
+_URL = re.compile(r"\w+://\S+")
 _STORAGE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 
 
@@ -56,9 +58,11 @@ class FileFeature(Feature):
     def _encode_decoded(self, value: Any) -> dict[str, Any]:
         raise CastError(f"{self._type} cannot store a {type(value).__name__}. Give a path or a file's bytes.")
 
-    def holds_decoded(self, value: Any) -> bool:
-        """Whether `value` is what decoding this feature gives."""
-        return False
+    def resembles(self, value: Any) -> bool:
+        """Whether a value that overwrites a column of such files is one of them, and not a caption, say."""
+        if isinstance(value, str | os.PathLike):
+            return os.path.isfile(value) or bool(_URL.fullmatch(os.fspath(value)))
+        return isinstance(value, Mapping) and bool(value) and value.keys() <= FILE_LAYOUT.keys()
 
     def _check_decodes(self) -> None:
         if not self.decode:

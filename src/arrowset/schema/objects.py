@@ -4,11 +4,13 @@ A level is sorted by the kinds of its values. Lists are flattened and dicts are 
 the next level. Where kinds mix, each is converted alone and they are widened just as separate batches would be.
 """
 
+import contextlib
 import datetime
 import decimal
 import functools
 import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -20,23 +22,27 @@ from arrowset.schema.arrays import Typed, concatenate, from_numpy, from_objects,
 from arrowset.schema.audio import Audio, DecodedAudio
 from arrowset.schema.base import check_depth
 from arrowset.schema.containers import LargeList, List, TranslationVariableLanguages, layout_of
-from arrowset.schema.convert import check_fields
+from arrowset.schema.convert import check_fields, convert
 from arrowset.schema.goal import Goal
 from arrowset.schema.image import Image, is_image_type
 from arrowset.schema.implied import implied_feature
-from arrowset.schema.media import FILE_LAYOUT, FileFeature
+from arrowset.schema.media import FileFeature
 from arrowset.schema.numbers import as_ndarray, encode_ndarray, is_plain, lengths_of, uniform_numbers
 from arrowset.schema.scalars import NULL, Json, Value, family_of
-from arrowset.schema.widen import common_feature, widen
+from arrowset.schema.widen import common_feature
 
 Encoder = Callable[[list[Any], Goal], Typed]
-_TEXT = Value("string")
+_TEXT, _LARGE_TEXT = Value("string"), Value("large_string")
+# Real data is rarely this deep, and a list that holds itself twice must be found before it has doubled much more.
+_SUSPECT_DEPTH = 8
 _PRINTABLE = (int, float, decimal.Decimal, datetime.date, datetime.time, datetime.timedelta, np.number, np.bool_)
 
 
 def encode_objects(values: list[Any], goal: Goal) -> Typed:
     """The array for `values`, in the feature of `goal` or else the narrowest that gives each of them back."""
     check_depth(goal.depth)
+    if goal.depth == _SUSPECT_DEPTH:
+        jsontext.check_containers(values, goal.depth)
     if not values:
         return goal.fit(Typed(NULL, pa.nulls(0)))
     if goal.feature is not None and (directed := _as_goal_says(values, goal)):
@@ -59,13 +65,14 @@ def _as_goal_says(values: list[Any], goal: Goal) -> Typed | None:
     """Convert for the features that take Python values in a way of their own."""
     feature = goal.feature
     if isinstance(feature, Json):
-        try:
+        if goal.required:
             return _json(values, goal)
-        except CastError:
-            if goal.required:
-                raise
+        # Where lists and dicts are overwritten by plain text or numbers, that is what the column has become.
+        if not feature.decode or any(isinstance(value, Mapping | list | tuple) for value in values):
+            with contextlib.suppress(CastError):
+                return _json(values, goal)
     elif isinstance(feature, FileFeature):
-        if goal.required or all(_belongs(value, feature) for value in values):
+        if goal.required or all(value is None or feature.resembles(value) for value in values):
             return _files(values, feature)
     elif isinstance(feature, TranslationVariableLanguages) and goal.required:
         stored = [feature.encode_example(value) if isinstance(value, Mapping) else value for value in values]
@@ -75,26 +82,14 @@ def _as_goal_says(values: list[Any], goal: Goal) -> Typed | None:
     return None
 
 
-def _belongs(value: Any, feature: FileFeature) -> bool:
-    """Whether a value that overwrites a column of files is one. A string or an array may well be something else."""
-    if isinstance(value, Mapping) and value and value.keys() <= FILE_LAYOUT.keys():
-        return True
-    return value is None or feature.holds_decoded(value)
-
-
 def _uniform(values: list[Any], goal: Goal) -> Typed | None:
     """The common cases, which need no pass over the types: all strings, all ints, all floats, or pairs of them."""
-    if type(values[0]) is str:
-        if isinstance(goal.feature, Value) and goal.feature.dtype == "large_string":
-            return None
-        try:
+    if type(values[0]) is str and goal.feature != _LARGE_TEXT:
+        with contextlib.suppress(pa.ArrowInvalid, pa.ArrowTypeError):
             texts = from_objects(values)
-        except (pa.ArrowInvalid, pa.ArrowTypeError):
-            return None
-        return Typed(_TEXT, texts) if texts.type == pa.string() else None
-    if (isinstance(values[0], list | tuple) and isinstance(goal.item().feature, Json)) or family_of(
-        goal.item().feature
-    ) == "string":
+            return Typed(_TEXT, texts) if texts.type == pa.string() else None
+    item = goal.item().feature
+    if item is not None and family_of(item) not in ("int", "float"):
         return None
     numbers = uniform_numbers(values)
     return None if numbers is None else encode_ndarray(numbers, goal.depth)
@@ -105,12 +100,9 @@ def _by_kind(values: list[Any], goal: Goal) -> Typed:
     distinct = set(encoders.values())
     if len(distinct) == 1:
         return distinct.pop()(values, goal)
-    if (
-        type(None) in encoders
-        and len(plain := {encoders[kind] for kind in encoders if kind is not type(None)}) == 1
-        and plain <= _TAKE_NONE
-    ):
-        return plain.pop()(values, goal)
+    present = {encode for kind, encode in encoders.items() if kind is not NoneType}
+    if len(present) == 1 and present <= _TAKE_NONE:
+        return present.pop()(values, goal)
     return _in_groups(values, [encoders[type(value)] for value in values], goal, lambda encode: encode)
 
 
@@ -125,7 +117,7 @@ def _in_groups(values: list[Any], keys: Sequence[Hashable], goal: Goal, encoder:
         return _json(values, goal)
     order = np.empty(len(values), np.int64)
     order[np.concatenate(list(groups.values()))] = np.arange(len(values))
-    return Typed(feature, concatenate([widen(part, feature) for part in parts]).take(from_numpy(order)))
+    return Typed(feature, concatenate([convert(part, feature) for part in parts]).take(from_numpy(order)))
 
 
 def _leaf(array: pa.Array) -> Typed:
@@ -158,15 +150,14 @@ def _floats(values: list[Any], goal: Goal) -> Typed:
 
 
 def _strings(values: list[Any], goal: Goal) -> Typed:
-    return _leaf(from_objects(values, pa.large_string() if goal.feature == Value("large_string") else pa.string()))
+    return _leaf(from_objects(values, pa.large_string() if goal.feature == _LARGE_TEXT else pa.string()))
 
 
 def _bytes(values: list[Any], goal: Goal) -> Typed:
     return _leaf(from_objects(values, pa.large_binary() if goal.feature == Value("large_binary") else pa.binary()))
 
 
-def _inferred(values: list[Any], goal: Goal) -> Typed:
-    """Dates and decimals, which Arrow infers exactly when they are not mixed with anything."""
+def _decimals(values: list[Any], goal: Goal) -> Typed:
     try:
         return _leaf(from_objects(values))
     except TypeError as error:
@@ -310,10 +301,10 @@ def _unsupported(values: list[Any], goal: Goal) -> Typed:
     )
 
 
-_TAKE_NONE = {_bools, _ints, _floats, _strings, _bytes, _dates, _inferred}
+_TAKE_NONE = {_bools, _ints, _floats, _strings, _bytes, _dates, _decimals}
 # The first match counts: a bool is an int, a datetime is a date, and some NumPy scalars are floats or strings.
 _ENCODERS: list[tuple[Any, Encoder]] = [
-    (type(None), _nulls),
+    (NoneType, _nulls),
     (bool, _bools),
     (int, _ints),
     (float, _floats),
@@ -325,7 +316,7 @@ _ENCODERS: list[tuple[Any, Encoder]] = [
     (datetime.date, _dates),
     (datetime.time, _times),
     (datetime.timedelta, _timedeltas),
-    (decimal.Decimal, _inferred),
+    (decimal.Decimal, _decimals),
     (np.number | np.bool_ | np.datetime64, _numpy_scalars),
     (np.matrix, _tensors),
     (np.ndarray, _ndarrays),

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from arrowset.errors import CastError, listed
-from arrowset.schema.arrays import Typed, chunks_of, from_objects, list_parts, struct_parts
+from arrowset.schema.arrays import Typed, chunks_of, list_parts, struct_parts
 from arrowset.schema.base import FeatureType, Values, storage_type
 from arrowset.schema.containers import AnyList, LargeList, List, Shaped, layout_of
 from arrowset.schema.convert import convert
@@ -76,16 +76,7 @@ def widen_all(parts: Sequence[Typed], target: FeatureType, name: str) -> pa.Chun
 
 
 def _widen_rows(feature: FeatureType, target: FeatureType, array: pa.Array) -> Typed:
-    return Typed(target, widen(Typed(feature, array), target))
-
-
-def widen(source: Typed, target: FeatureType) -> pa.Array:
-    """`source` in a feature that `common_feature` gave for it."""
-    if isinstance(source.feature, ClassLabel) and family_of(target) == "string":
-        # Only some of the names that a function returned were those of the column's classes.
-        names = [None if label is None else source.feature.int2str(label) for label in source.array.to_pylist()]
-        return from_objects(names, target())
-    return convert(source, target)
+    return Typed(target, convert(Typed(feature, array), target))
 
 
 def common_feature(parts: Sequence[Typed]) -> FeatureType:
@@ -173,7 +164,5 @@ def _json_for(parts: Sequence[Typed]) -> Json:
 
 
 def _conflict(parts: Sequence[Typed]) -> CastError:
-    distinct = {repr(part.feature): part.feature for part in parts}
-    return CastError(
-        f"No one type holds all of {listed(distinct.values())}. Give the values one type, or declare one with `features`."
-    )
+    distinct = listed({repr(part.feature): part.feature for part in parts}.values())
+    return CastError(f"No one type holds all of {distinct}. Give the values one type, or declare one with `features`.")

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import functools
 import io
 import re
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,7 @@ from arrowset.errors import ArgumentError
 from arrowset.io.writers.batches import Batches
 from arrowset.io.writers.cells import columns_of, naming, nested_as_json, plain_text
 from arrowset.io.writers.frames import scalar_frame
-from arrowset.io.writers.strings import Escapes, bytes_of, joined, or_else, texts_of
+from arrowset.io.writers.strings import Escapes, bytes_of, joined, or_else, scalar, texts_of
 
 _double_quotes = Escapes(lambda data: data == ord('"'), {'"': '""'})
 _QUOTES = texts_of(["", '"'])
@@ -39,9 +40,7 @@ class CsvWriter:
         if len(self.sep) != 1 or self.sep in '"\r\n':
             raise ArgumentError(f"sep must be one character, and no quote or line end, but is {self.sep!r}.")
         if "mode" in self.others:
-            raise ArgumentError(
-                'to_csv replaces a file whole. To append, pass a file opened with "ab", and header=False.'
-            )
+            raise ArgumentError('to_csv replaces a file whole. To append, pass a file opened with "ab".')
 
     def blocks(self, batches: Batches) -> Iterator[Any]:
         """The whole output."""
@@ -64,13 +63,18 @@ class CsvWriter:
         return (line.getvalue()[:-2] + self.lineterminator).encode()
 
     def _rows(self, table: pa.Table, start: int) -> Any:
-        # A line with nothing on it would be skipped when the file is read.
-        null = self._quoted_constant(self.na_rep) or ('""' if table.num_columns == 1 else "")
+        null = self._quoted_constant(self.na_rep)
         parts: list[str | pa.Array] = []
         for name, _, array in columns_of(nested_as_json(table)):
             with naming(name):
                 parts += [self.sep, *self._cells(array, null)]
-        return bytes_of(joined(*parts[1:], self.lineterminator)) if parts else b""
+        if not parts:
+            return b""
+        if not null and all(column.null_count for column in table.columns):
+            # Readers skip a line that has only separators, so a row of nulls starts with an empty quoted cell.
+            blank = functools.reduce(pc.and_, (column.is_null() for column in table.columns)).combine_chunks()
+            parts.insert(1, pc.if_else(blank, scalar('""'), scalar("")))
+        return bytes_of(joined(*parts[1:], self.lineterminator))
 
     def _cells(self, array: pa.Array, null: str) -> list[pa.Array]:
         texts = _BOOLS.take(array.cast(pa.int8())) if pa.types.is_boolean(array.type) else plain_text(array)

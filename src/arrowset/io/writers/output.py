@@ -7,7 +7,7 @@ import lzma
 import os
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import IO, Any, TypeAlias
 
 import pyarrow as pa
@@ -64,19 +64,23 @@ class _KeptOpen(io.RawIOBase):
 
 
 @contextmanager
-def _compressing(file: Any, codec: str | None, member: str) -> Iterator[Any]:
-    if codec == "zip":
-        with (
-            zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive,
-            archive.open(member, "w", force_zip64=True) as sink,
-        ):
-            yield sink
-        return
-    openers: dict[str | None, Any] = {
-        None: nullcontext,
-        "gzip": lambda file: gzip.GzipFile("", "wb", 6, file, mtime=0),
-        "bz2": lambda file: bz2.BZ2File(file, "wb"),
-        "xz": lambda file: lzma.LZMAFile(file, "wb"),
-    }
-    with openers[codec](file) if codec in openers else pa.CompressedOutputStream(_KeptOpen(file), codec) as sink:
+def _zip_member(file: Any, member: str) -> Iterator[Any]:
+    with (
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive,
+        archive.open(member, "w", force_zip64=True) as sink,
+    ):
         yield sink
+
+
+def _compressing(file: Any, codec: str | None, member: str) -> AbstractContextManager[Any]:
+    if codec is None:
+        return nullcontext(file)
+    if codec == "zip":
+        return _zip_member(file, member)
+    if codec == "gzip":
+        return gzip.GzipFile("", "wb", 6, file, mtime=0)
+    if codec == "bz2":
+        return bz2.BZ2File(file, "wb")
+    if codec == "xz":
+        return lzma.LZMAFile(file, "wb")
+    return closing(pa.CompressedOutputStream(_KeptOpen(file), codec))

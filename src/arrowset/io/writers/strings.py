@@ -38,8 +38,9 @@ def scalar(string: str) -> pa.Scalar:
 
 def joined(*parts: str | pa.Array) -> pa.Array:
     """The parts of each row end to end, and null where one of them is."""
-    merged: list[str | pa.Array] = []
-    for is_constant, run in itertools.groupby(parts, lambda part: isinstance(part, str)):
+    merged: list[pa.Scalar | pa.Array] = []
+    for is_constant, group in itertools.groupby(parts, lambda part: isinstance(part, str)):
+        run = list(group)
         merged += [scalar("".join(run))] if is_constant else run
     return pc.binary_join_element_wise(*merged, scalar(""))
 
