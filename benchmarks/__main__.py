@@ -11,15 +11,16 @@ from pathlib import Path
 import click
 
 from benchmarks import report, workloads
-from benchmarks.corpus import write_docstrings
 from benchmarks.harness import Row
 from benchmarks.runner import chosen, run_module
+from examples.docstrings import docstrings
 
 os.environ.update(
     HF_UPDATE_DOWNLOAD_COUNTS="0",
     HF_HUB_DISABLE_TELEMETRY="1",
     HF_DATASETS_DISABLE_PROGRESS_BARS="1",
     TF_CPP_MIN_LOG_LEVEL="3",
+    PYTHONWARNINGS="ignore",
 )
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -27,7 +28,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 @click.command()
 @click.argument("names", nargs=-1)
-@click.option("--corpus", type=_FILE, help="English text, one document a line. Default: Python's docstrings.")
+@click.option("--corpus", type=_FILE, help="English text, one document a line. Default: docstrings, repeated.")
 @click.option("--mixed-corpus", type=_FILE, help="Text in several languages. Default: the English corpus.")
 @click.option("--scale", default=1.0, help="Multiplies the size of every input.")
 @click.option("--save", type=Path, help="Append the rows to this JSON Lines file.")
@@ -48,7 +49,9 @@ def main(
         raise click.UsageError(f"No workload is called {' or '.join(names)}. See benchmarks/workloads.")
     with tempfile.TemporaryDirectory() as folder:
         if corpus is None:
-            corpus = write_docstrings(Path(folder, "corpus.txt"), megabytes=40 * scale)
+            corpus = Path(folder, "corpus.txt")
+            text = "".join(" ".join(row["text"].split()) + "\n" for row in docstrings())
+            corpus.write_text(text * int(70e6 * scale / len(text) + 1), encoding="utf-8")
         corpora = {"english": corpus, "mixed": mixed_corpus or corpus}
         results = save or Path(folder, "rows.jsonl")
         results.touch()

@@ -137,9 +137,9 @@ class Bench:
         """The best time of `call`, with its peak memory, and `check` of its result."""
         inputs = set(self.folder.rglob("*"))
         samples: list[float] = []
+        gc.collect()
         timing = Timing(0, 0, None)
         while len(samples) < runs and sum(samples) < _ENOUGH_SECONDS:
-            gc.collect()
             with _MemoryWatch() as memory:
                 started = time.perf_counter()
                 result = call()

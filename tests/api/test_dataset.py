@@ -139,7 +139,7 @@ def test_column():
     assert np.array(ds["f"]).dtype == np.float64
     assert pickle.loads(pickle.dumps(ds["f"])) == ds["f"] == [1.0] * 7
     assert Dataset.from_dict({"s": ds.shuffle(0)["s"]})["s"] == ds.shuffle(0)["s"]
-    with pytest.raises(ValueError, match="'q'.*'x'"):
+    with pytest.raises(ValueError, match=r"'q'.*'x'"):
         ds["s"]["q"]
 
 

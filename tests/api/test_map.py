@@ -33,10 +33,14 @@ CASES = {
     "union that reads it": lambda ds: ds.map(lambda x: x | {"n": x["a"]}, remove_columns="a"),
     "union that sets it": lambda ds: ds.map(lambda x: x | {"a": 1}, remove_columns="a"),
     "pandas argument": lambda ds: ds.with_format("pandas").map(lambda x: x, batched=True, remove_columns="t"),
-    "pandas new frame": lambda ds: ds.with_format("pandas").map(lambda x: x.assign(b=1), batched=True, remove_columns="t"),
+    "pandas new frame": lambda ds: ds.with_format("pandas").map(
+        lambda x: x.assign(b=1), batched=True, remove_columns="t"
+    ),
     "arrow argument": lambda ds: ds.with_format("arrow").map(lambda x: x, batched=True, remove_columns="t"),
     "removed and returned": lambda ds: ds.map(lambda x: {"a": x["a"]}, remove_columns=["a", "l"]),
-    "removed and returned in batch": lambda ds: ds.map(lambda x: {"a": x["a"][:1]}, batched=True, remove_columns=ds.column_names),
+    "removed and returned in batch": lambda ds: ds.map(
+        lambda x: {"a": x["a"][:1]}, batched=True, remove_columns=ds.column_names
+    ),
     "none keeps removed": lambda ds: ds.map(lambda x: None, remove_columns="a"),
     "none drops changes": lambda ds: ds.map(lambda x: x["l"].append(1)),
     "no function": lambda ds: ds.map(remove_columns="a"),
@@ -52,10 +56,12 @@ CASES = {
     "arrow filter": lambda ds: ds.with_format("arrow").filter(lambda x: pc.greater(x["a"], 2).to_numpy(), batched=True),
     "numpy": lambda ds: ds.with_format("numpy").map(lambda x: {"n": x["l"] * 2}, batched=True),
     "numpy in place": lambda ds: ds.with_format("numpy").map(lambda x: (x.update(l=x["l"] + 1), x)[1]),
-    "some formatted": lambda ds: ds.with_format("numpy", ["a"]).map(lambda x: {"n": [type(x[c]).__name__ for c in "al"]}),
+    "some formatted": lambda ds: ds.with_format("numpy", ["a"]).map(
+        lambda x: {"n": [type(x[c]).__name__ for c in "al"]}
+    ),
     "transform": lambda ds: ds.with_transform(lambda x: {"z": x["a"]}).map(lambda x: {"n": x["z"]}),
     "tuples": lambda ds: ds.map(lambda x: {"spans": [(0, x["a"]), (1, 2)], "attention_mask": (1, 0)}),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -89,7 +95,12 @@ def test_reading_in_torch_format_does_not_round_what_is_stored():
 
 def test_rows_that_return_none_stay(on_disk):
     result = on_disk.map(lambda row: {"a": -1, "new": 1} if row["a"] % 1700 == 1699 else None)
-    assert result[1698:1701] == {"a": [1698, -1, 1700], "t": ["1698", "1699", "1700"], "l": [[1698], [1699], [1700]], "new": [None, 1, None]}  # fmt: skip
+    assert result[1698:1701] == {
+        "a": [1698, -1, 1700],
+        "t": ["1698", "1699", "1700"],
+        "l": [[1698], [1699], [1700]],
+        "new": [None, 1, None],
+    }
     assert len(result) == 3000
 
 

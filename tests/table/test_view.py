@@ -1,5 +1,6 @@
 import pickle
 import random
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -34,7 +35,7 @@ def random_rows(rng, count):
 def test_selections_compose_over_any_chunks(seed, tmp_path):
     rng = random.Random(seed)
     cuts = [0, *sorted(rng.choices(range(100), k=rng.choice([0, 2, 40]))), 100]
-    tables = [table_of(range(start, stop)) for start, stop in zip(cuts, cuts[1:], strict=False)]
+    tables = [table_of(range(start, stop)) for start, stop in pairwise(cuts)]
     write_file(tmp_path / "rows", tables, tables[0].schema)
     view = View.from_files([ArrowFile(tmp_path / "rows")]) if seed % 2 else View.from_table(pa.concat_tables(tables))
     expected = list(range(100))

@@ -18,6 +18,7 @@ from arrowset.schema.base import FeatureType
 from arrowset.schema.fields import export, features_of
 from arrowset.table.buffers import NUMBERS, numbers
 from arrowset.table.gather import join
+from arrowset.table.view import View
 
 _SHOWN_ROWS = 5
 _ROWS_AHEAD = 1000
@@ -28,14 +29,14 @@ class Column(Sequence[Any]):
 
     def __init__(self, source: "DatasetBase | Column", column_name: str) -> None:
         self.source, self.column_name = source, column_name
-        view = source._view
+        view: View = source._view
         if isinstance(source, Column):
             prefix = f"{source.column_name}."
             view = flatten(view.project([source.column_name]), 2)
             view = view.rename({name: name[len(prefix) :] for name in view.names})
             if column_name not in view or not isinstance(source.features, dict):
                 raise missing_column(column_name, source.features if isinstance(source.features, dict) else ())
-        self._view = view.project([column_name])
+        self._view: View = view.project([column_name])
         self._format: Format = source._format
         if self._format.columns is not None:
             covered = isinstance(source, Column) or column_name in self._format.columns

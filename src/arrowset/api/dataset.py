@@ -7,6 +7,7 @@ import numpy as np
 from arrowset.api.cluster import ClusterMethods
 from arrowset.api.columns import ColumnMethods
 from arrowset.api.constructors import Constructors
+from arrowset.api.exports import ExportMethods
 from arrowset.api.reading import ReadingMethods
 from arrowset.api.rows import RowMethods
 from arrowset.api.storage import StorageMethods
@@ -28,6 +29,7 @@ class Dataset(
     TokenMethods,
     TrainingMethods,
     StorageMethods,
+    ExportMethods,
     ClusterMethods,
 ):
     """Rows with named, typed columns, in memory or mapped from disk. A transform returns a new dataset."""

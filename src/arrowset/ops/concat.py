@@ -50,9 +50,10 @@ _NULL = Value("null")
 def _agree(left: FeatureType, right: FeatureType) -> bool:
     if left == right or _NULL in (left, right):
         return True
+    if isinstance(left, dict) and isinstance(right, dict):
+        return all(_agree(left[name], right[name]) for name in left.keys() & right.keys())
     if isinstance(left, dict | Json) and isinstance(right, dict | Json):
-        shared = left.keys() & right.keys() if isinstance(left, dict) and isinstance(right, dict) else ()
-        return all(_agree(left[name], right[name]) for name in shared)
+        return True
     return isinstance(left, AnyList) and type(left) is type(right) and _agree(left.feature, right.feature)
 
 

@@ -25,10 +25,6 @@ class Filter:
     threads = False
 
     @property
-    def rowwise(self) -> bool:
-        return self.call.rowwise
-
-    @property
     def grain(self) -> int | None:
         return None if self.call.is_async else self.call.batch_size if self.call.batched else 1
 
@@ -69,7 +65,7 @@ def _truths(flags: Any) -> NDArray[np.bool_]:
     if hasattr(flags, "__array__") and (array := as_ndarray(flags)).dtype.kind in "biu" and array.size == len(array):
         return array.astype(np.bool_).ravel()
     try:  # Three times as fast, for the usual list of bools.
-        return np.frombuffer(bytearray(flags if type(flags) is list else list(flags)), np.uint8) != 0
+        return np.frombuffer(bytearray(flags if type(flags) is list else list(flags)), np.uint8).astype(np.bool_)
     except (TypeError, ValueError):
         return np.fromiter(flags, np.bool_, len(flags))
 

@@ -125,7 +125,7 @@ class LazyRow(MutableMapping[str, Any]):
 
     def __contains__(self, name: object) -> bool:
         if self.changes and name in self.changes:
-            return self.changes[name] is not DELETED  # type: ignore[index]
+            return self.changes[name] is not DELETED
         return name in self.cells.batch
 
     def __iter__(self) -> Iterator[str]:

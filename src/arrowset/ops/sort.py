@@ -44,7 +44,8 @@ def sorted_rows(
     for field, _, _ in placed:
         if pa.types.is_nested(field.type) and not pa.types.is_struct(field.type):
             raise ArgumentTypeError(f"Column {field.name!r} holds lists, which have no order. Sort by a key from map.")
-    by_number = View.of([(field.with_name(str(at)), *rest) for at, (field, *rest) in enumerate(placed)], view.num_rows)
+    renamed = [(field.with_name(str(at)), stored, rows) for at, (field, stored, rows) in enumerate(placed)]
+    by_number = View.of(renamed, view.num_rows)
     keys = tuple(map(SortKey, by_number.names, descending))
     run_rows = max(int(RUN_BYTES / (by_number.row_bytes() + _BYTES_TO_SORT_A_ROW)), 1)
     if view.num_rows <= run_rows:

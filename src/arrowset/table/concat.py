@@ -6,7 +6,7 @@ import numpy as np
 
 from arrowset.table.selection import Range, Selection, as_array, selection_of
 from arrowset.table.stored import JoinedColumn, Stored
-from arrowset.table.view import View
+from arrowset.table.view import Placed, View
 
 
 def concat_rows(views: Sequence[View]) -> View:
@@ -17,7 +17,7 @@ def concat_rows(views: Sequence[View]) -> View:
         return (views[0] if views else first).project(first.names)
     num_rows = sum(view.num_rows for view in views)
     selections: dict[object, Selection] = {}
-    placed = []
+    placed: list[Placed] = []
     for field in first.schema:
         located = [view.locate(field.name) for view in views]
         spans = [(stored, span) for stored, selection in located if (span := _span(selection))]
