@@ -1,7 +1,8 @@
 """Feeding a training loop: shuffled epochs through our loader, torch's, TensorFlow's and Grain's."""
 
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 
@@ -39,32 +40,25 @@ def shuffled_epoch(bench):
     bench.compare("torch's DataLoader", lambda: through_torch(tensors), baseline, target=3.5)
     bench.compare("loader", lambda: through_loader(tensors), baseline, target=20, note="beside torch's DataLoader")
     arrays, peer_arrays = ours.with_format("numpy"), peer.with_format("numpy")
-    bench.compare(
-        "loader, NumPy",
-        lambda: through_loader(arrays),
-        lambda: through_grain(peer_arrays),
-        peer_name="Grain + datasets",
-    )
+    in_memory = list(arrays)
+    for name, source in (("Grain over datasets", peer_arrays), ("Grain over a list in memory", in_memory)):
+        bench.compare("loader, NumPy", partial(through_loader, arrays), partial(through_grain, source), peer_name=name)
 
 
 @workload("loader")
 def padded_epoch(bench):
     from torch.nn.utils.rnn import pad_sequence
-    from torch.utils.data import DataLoader
+    from torch.utils.data import DataLoader, default_collate
 
     rng = np.random.default_rng(0)
     lengths = rng.integers(10, 200, bench.scaled(50_000))
-    data = {
-        "input_ids": [rng.integers(50_000, size=length, dtype=np.int32) for length in lengths],
-        "label": lengths % 2,
-    }
+    ids = [rng.integers(50_000, size=length, dtype=np.int32) for length in lengths]
+    data = {"input_ids": ids, "label": lengths % 2}
     ours, peer = (dataset.with_format("torch") for dataset in on_disk(bench, data))
 
     def collate(rows):
-        return {
-            "input_ids": pad_sequence([row["input_ids"] for row in rows], True),
-            "label": [row["label"] for row in rows],
-        }
+        padded = pad_sequence([row["input_ids"] for row in rows], batch_first=True)
+        return {"input_ids": padded, "label": default_collate([row["label"] for row in rows])}
 
     bench.compare(
         "loader, padded",
@@ -81,32 +75,31 @@ def fifty_million_rows(bench):
 
     rows, size = bench.scaled(50_000_000), 1024
     ours, peer = on_disk(bench, {"id": np.arange(rows)})
+    list(ours.take(10).to_tf_dataset(2))  # TensorFlow's own start-up counts for neither side.
 
     def whole_pass(batches):
         assert sum(int(np.asarray(batch).sum()) for batch in batches) == rows * (rows - 1) // 2
 
-    def peer_pass(make_batches):
+    def peer_pass(source):
         """The time to the first batch, plus the rest of the epoch at the rate of the next 200."""
-        steps = -(-rows // size)
-        timed = min(200, steps - 1)
-        started = []
-        first = bench.time(lambda: started.append(batches := iter(make_batches())) or len(next(batches)))
-        runs = iter(started)
-        rest = bench.time(lambda: sum(1 for _ in islice(next(runs, None) or make_batches(), timed)))
-        return replace(first, seconds=first.seconds + rest.seconds * (steps - 1) / max(timed, 1))
+        left = -(-rows // size) - 1
+        batches, timed = chain.from_iterable([source]), min(200, left)
+        first = bench.time(lambda: len(next(batches)), runs=1)
+        rest = bench.time(lambda: sum(1 for _ in islice(batches, timed)), runs=1)
+        return replace(first, seconds=first.seconds + rest.seconds * left / max(timed, 1))
 
     note = "the peer's epoch is projected from its start-up and 200 batches"
     bench.record(
         "to_tf_dataset",
         bench.time(lambda: whole_pass(ours.to_tf_dataset(size, "id", shuffle=True))),
-        peer_pass(lambda: peer.to_tf_dataset(size, "id", shuffle=True)),
+        peer_pass(peer.to_tf_dataset(size, "id", shuffle=True)),
         target=8,
         note=note,
     )
     bench.record(
         "loader",
         bench.time(lambda: whole_pass(batch["id"] for batch in ours.with_format("torch").loader(size, shuffle=True))),
-        peer_pass(lambda: DataLoader(peer.with_format("torch"), size, shuffle=True)),
+        peer_pass(DataLoader(peer.with_format("torch"), size, shuffle=True)),
         target=20,
         note=note,
     )

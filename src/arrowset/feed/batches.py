@@ -41,7 +41,7 @@ class BatchMaker:
     def loads(self, epoch: Epoch, prefetch: int) -> Generator[tuple[Reader, Load], None, None]:
         """Each load of `epoch`, with the reader of its rows."""
         most = min(self.view.rows_in(_LOAD_BYTES), _LOAD_ROWS) // epoch.sampling.batch_size
-        return in_background(lambda steps: self.gather(epoch.load(steps)), epoch.runs(max(most, 1)), prefetch)
+        return in_background(map(self.gather, epoch.loads(max(most, 1))), prefetch)
 
     def gather(self, load: Load) -> tuple[Reader, Load]:
         """`load`, with the reader of its rows once they are in memory and padded."""

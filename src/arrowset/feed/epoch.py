@@ -13,6 +13,8 @@ from arrowset.table.selection import Rows
 from arrowset.table.view import View
 
 _LOAD_GROWTH = 4
+# Ordering takes hundreds of NumPy calls, and each may pass the GIL to the training loop and wait to get it back.
+_ROWS_ORDERED_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,11 @@ class Load(NamedTuple):
     bounds: list[int]
     ends: list[int]
 
+    def part(self, start: int, stop: int) -> "Load":
+        """The load of the batches from `start` up to `stop`."""
+        bounds = self.bounds[start : stop + 1]
+        return Load(self.rows[bounds[0] : bounds[-1]], [bound - bounds[0] for bound in bounds], self.ends[start:stop])
+
 
 @dataclass(frozen=True)
 class Epoch:
@@ -81,12 +88,15 @@ class Epoch:
         positions, batch_bounds = order.rank_share(bounds, sampling.rank, sampling.world_size, self._left.stop)
         return Load(self._order(positions), batch_bounds, bounds[1:].tolist())
 
-    def runs(self, most: int) -> Iterator[range]:
-        """All the steps, in runs that grow from one step to `most`, so that the first batch comes at once."""
-        steps, size = range(0), 1
-        while steps := range(steps.stop, min(steps.stop + size, len(self))):
-            yield steps
-            size = min(size * _LOAD_GROWTH, most)
+    def loads(self, most: int) -> Iterator[Load]:
+        """All the steps, in loads that grow from one step to `most`, so that the first batch comes at once."""
+        steps, size = range(len(self)), 1
+        stretch = most * -(-_ROWS_ORDERED_AT_ONCE // (most * self.sampling.batch_size))
+        for first in steps[::stretch]:
+            whole, done = self.load(steps[first : first + stretch]), 0
+            while done < len(whole.ends):
+                yield whole.part(done, done + size)
+                done, size = done + size, min(size * _LOAD_GROWTH, most)
 
     @property
     def _left(self) -> range:

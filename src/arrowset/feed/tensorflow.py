@@ -153,7 +153,7 @@ def _runs(maker: BatchMaker, epoch: Epoch, num_workers: int) -> Iterator[tuple[A
         joined = reader.batch(range(load.bounds[full]))
         if full and not any(map(_is_ragged, joined.values())):
             yield joined, full
-            load = load._replace(bounds=load.bounds[full:])
+            load = load._replace(bounds=load.bounds[full:], ends=load.ends[full:])
         yield from ((batch, 1) for batch in maker.convert(reader, load))
 
 

@@ -50,7 +50,7 @@ def batches_from_workers(maker: BatchMaker, epoch: Epoch, count: int, prefetch: 
         with Workers(_Step(maker, epoch, generators), count) as workers:
             for step in steps[:ahead]:
                 workers.submit(step % count, step)
-            yield from in_background(receive, steps, prefetch, workers.close)
+            yield from in_background(map(receive, steps), prefetch, workers.close)
         finished = True
     finally:
         if not finished:
