@@ -83,6 +83,7 @@ def test_no_two_of_these_hash_alike():
         "import contextlib\n@contextlib.contextmanager\ndef f(): yield @",
         "@functools.singledispatch\ndef f(x): pass\nf.register(int, lambda x: @)",
         "def g(): return @\ndef f(name): return globals()[name]()",
+        "import sys\ndef g(): return @\ndef f(name): return getattr(sys.modules[__name__], name)()",
         "def f(n): return g(n)\ndef g(n): return f(n) + @",
         "class A: pass\nf = A(); f.peers = {f, (@, f)}",
     ],

@@ -213,6 +213,7 @@ _FOREIGN_RULES: dict[tuple[str, str], Callable[[Any], Parts]] = {
     ("torch", "Tensor"): _tensor,
     ("transformers", "PreTrainedTokenizerBase"): _transformers_tokenizer,
     ("tokenizers", "Tokenizer"): lambda backend: (type(backend), backend.to_str(), backend.encode_special_tokens),
+    ("pydantic", "Decorator"): lambda validator: (validator.cls_var_name, validator.func, validator.info),
     ("numba", "Dispatcher"): lambda compiled: (type(compiled), compiled.py_func, compiled.targetoptions),
 }
 

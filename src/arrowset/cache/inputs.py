@@ -1,7 +1,7 @@
 """The inputs that no fingerprint shows: the files, folders and environment variables that a function reads as it runs.
 
 They are noted during the run and stored with its result, which is reused only while they are unchanged. An input is
-a key such as "file:/a/b" or "env:HOME" with a hash of its value. None marks a file that the run wrote itself.
+a key such as "file:/a/b" or "env:HOME" with a hash of its value. None marks a file that the run read and then wrote.
 """
 
 import hashlib
@@ -52,6 +52,11 @@ def merge_inputs(into: Inputs, more: Mapping[str, str | None]) -> None:
             into[key] = None
         elif known.partition(" ")[0] != value.partition(" ")[0]:
             into[key] = "varied"
+
+
+def as_left(inputs: Inputs) -> Inputs:
+    """`inputs` at the end of a run. A file that the run changed counts as it was left."""
+    return {key: value or _file_value(key.partition(":")[2]) for key, value in inputs.items()}
 
 
 def first_changed(inputs: Mapping[str, str | None], known: Mapping[str, str]) -> str | None:
@@ -115,7 +120,6 @@ class Watch:
         self._written: set[str] = set()
         self._scratch: set[str] = set()
         self._fresh: Inputs = {}
-        self._mentioned: dict[str, str] = {}
         for path in paths:
             _unwatched(self._note, "mention", os.path.abspath(path))
 
@@ -132,27 +136,21 @@ class Watch:
 
     def take(self) -> Inputs:
         """The inputs that are new since the last call."""
-        for path, known in list(self._mentioned.items()):
-            if have_changed({path: known}):
-                self._note("written", path)
         fresh, self._fresh = self._fresh, {}
         return fresh
 
     def _note(self, kind: str, name: str) -> None:
-        """A mention is an input unless it changes in the run. What lies in a scratch folder is the run's own."""
+        """A mention is an input if the file exists. What lies in a scratch folder is the run's own."""
         if kind != "env" and (name.startswith(self._ignored) or is_library_path(name) or self._is_scratch(name)):
             return
         key = f"file:{name}" if kind in ("written", "mention") else f"{kind}:{name}"
         if kind == "scratch":
             self._scratch.add(name)
         elif kind == "written":
-            self._mentioned.pop(name, None)
             if key in self._seen:
                 self._fresh[key] = None
             self._written.add(key)
         elif key not in self._seen and key not in self._written and (kind != "mention" or os.path.isfile(name)):
-            if kind == "mention":
-                self._mentioned[name] = signature(os.stat(name))
             self._seen.add(key)
             with hashing_for(self._root):
                 self._fresh[key] = _READERS[key.partition(":")[0]][1](name)
@@ -180,7 +178,7 @@ def _dispatch(event: str, arguments: tuple[Any, ...]) -> None:
     if not isinstance(target, str | bytes | os.PathLike):
         return  # A descriptor.
     kind, name = _KINDS[event], os.fsdecode(target)
-    if event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+    if event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL | os.O_APPEND):
         kind = "written"
     elif event == "open" and arguments[2] & os.O_RDWR:
         kind = "mention"

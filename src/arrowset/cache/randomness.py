@@ -4,7 +4,7 @@ A run that draws from a generator depends on that generator's state, and moves i
 so a cache hit gives what computing would have given, and leaves the generators where computing would have left them.
 """
 
-import json
+import marshal
 import random
 import sys
 from collections.abc import Iterable, Sequence
@@ -74,14 +74,16 @@ def _reseed(generator: Any, seed: str, stream: int) -> None:
     entropy = int(seed, 16) << 64 | stream
     if isinstance(generator, random.Random):
         generator.seed(entropy)
+    elif isinstance(generator, np.random.RandomState) and isinstance(generator._bit_generator, np.random.MT19937):
+        generator.seed(np.frombuffer(entropy.to_bytes(24), np.uint32))
     elif isinstance(generator, np.random.RandomState):
-        _reseed(generator._bit_generator, seed, stream)
-        generator.set_state({**generator.get_state(legacy=False), "has_gauss": 0})
+        generator.set_state({**type(generator._bit_generator)(entropy).state, "has_gauss": 0, "gauss": 0.0})
     elif isinstance(generator, np.random.BitGenerator):
         generator.state = type(generator)(entropy).state
     else:  # torch keeps 32 bits of a seed, so hashed seeds would collide where consecutive ones do not.
-        seeder = sys.modules["torch"] if global_name(generator) else generator
-        seeder.manual_seed(int(seed[:15], 16) + stream)
+        torch = sys.modules["torch"]
+        is_for_devices = generator is torch.default_generator and torch.cuda.device_count()
+        (torch if is_for_devices else generator).manual_seed(int(seed[:15], 16) + stream)
 
 
 def _draw(generator: Any) -> None:
@@ -103,7 +105,7 @@ class Draws:
 
     def seeds(self) -> dict[str, str]:
         """A hash of the state in which each generator was found."""
-        return {name: xxhash.xxh3_128_hexdigest(json.dumps(mark).encode()) for name, mark in self._marks.items()}
+        return {name: xxhash.xxh3_128_hexdigest(marshal.dumps(mark, 2)) for name, mark in self._marks.items()}
 
     def drawn(self) -> set[str]:
         """The names of the generators that have been drawn from."""

@@ -64,7 +64,7 @@ def reach(function: FunctionType) -> Reach:
     if not is_users(namespace):
         return Reach({}, cells, {}, [], False)
     found = {name: _narrow(name, namespace[name], names) for name in sorted(names.globals) if name in namespace}
-    if names.globals & _SEE_ALL_GLOBALS:
+    if names.globals & _SEE_ALL_GLOBALS or ("__name__" in names.globals and "modules" in names.attributes):
         found = members_of(namespace)
     by_name = bool(_IMPORT_BY_NAME & (names.globals | names.attributes))
     return Reach(found, cells, *_imported(names, namespace.get("__package__")), by_name)

@@ -29,10 +29,6 @@ class Map:
     threads = False
 
     @property
-    def rowwise(self) -> bool:
-        return self.call.rowwise
-
-    @property
     def grain(self) -> int | None:
         return 1 if self.call.rowwise else None
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from arrowset.cache.contents import have_changed, mapped_digest
 from arrowset.cache.fingerprint import Survey
-from arrowset.cache.inputs import Inputs, first_changed, merge_inputs
+from arrowset.cache.inputs import Inputs, as_left, first_changed, merge_inputs
 from arrowset.cache.locks import lock
 from arrowset.cache.randomness import Draws
 from arrowset.cache.store import TEMPORARY, Entry, entry_names, folders_of, remove_unused
@@ -61,13 +61,20 @@ class Build:
                 return view
             entry, parts = (self._resume(key) if reuse else None) or (None, [])
             remove_unused(self.root, key, finished=False)
-            view = self._compute(entry or Entry.create(self.root, key), parts)
+            entry = entry or Entry.create(self.root, key)
+            view = self._compute(entry, parts)
             remove_unused(self.root, key)
+            if getattr(self.job.work, "for_effects", False) and not self.manifest["sizes"]:
+                entry.discard()  # It wrote nothing, so the caller wants it to run.
             return view
 
-    def temporary(self) -> View:
-        """The result, in files that last as long as this process."""
-        return self._compute(Entry.temporary(self.root), [])
+    def temporary(self, *, unlinked: bool = False) -> View:
+        """The result, in files that last as long as this process, or with `unlinked` only while they are open."""
+        entry = Entry.temporary(self.root)
+        view = self._compute(entry, [])
+        if unlinked:
+            entry.discard()
+        return view
 
     def accepts(self, manifest: dict[str, Any]) -> bool:
         """Whether a stored result still holds. If so, the random generators are left as computing it would."""
@@ -133,7 +140,7 @@ class Build:
             "origin": self._label,
             "sources": folders_of(file.path for file in self.job.source.files) if self.job.source else [],
             "filled_from": self._digest_of(manifest["filled"]),
-            "inputs": {key: value for key, value in inputs.items() if value is not None},
+            "inputs": as_left(inputs),
             "random": self._draws.states(drawn) if drawn else {},
         }
         # A function may give other values each time that it runs, so only a pure result is named by its key.

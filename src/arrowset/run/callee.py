@@ -21,21 +21,20 @@ _RESULT, _FAILURE = b"r", b"f"
 class Callee:
     """Unpacks a parcel's data at the first call. Each call returns a reply for `open_reply`."""
 
-    def __init__(self, data: bytes, rank: int) -> None:
+    def __init__(self, data: bytes) -> None:
         self._data = data
-        self._rank = rank
         self._function: Any = None
         self._classes: list[type] = []
 
-    def call(self, *arguments: Any) -> bytes:
-        set_rank(self._rank)
+    def call(self, rank: int, *arguments: Any) -> bytes:
+        set_rank(rank)
         try:
             if self._function is None:
                 self._function, self._classes = unpack(self._data)
                 self._data = b""
             return self._reply(_RESULT, self._function(*arguments))
         except BaseException as error:
-            report = f"Raised in worker {self._rank}:\n{''.join(traceback.format_exception(error)).rstrip()}"
+            report = f"Raised in worker {rank}:\n{''.join(traceback.format_exception(error)).rstrip()}"
             return self._reply(_FAILURE, (self._pickled(error), report))
 
     def _reply(self, kind: bytes, value: object) -> bytes:

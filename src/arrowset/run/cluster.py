@@ -1,11 +1,15 @@
-"""Workers on the user's Ray cluster: one actor each, which Ray restarts elsewhere, with its task, if it is lost.
+"""Workers on the user's Ray cluster. Ray runs a call again elsewhere if its process or node is lost.
 
-Only the function and the records of parts pass through Ray. Data goes through the cache folder, which all nodes share.
+A job runs as Ray tasks, whose processes are warm. One that asks for resources runs on actors instead, so that a model
+stays with its GPU and is freed when the job ends. Only the function and the records of parts pass through Ray: data
+goes through the cache folder, which all nodes share.
 """
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from numbers import Real
+from types import ModuleType
 from typing import Any
 
 from arrowset.cache.packages import own_source
@@ -14,7 +18,7 @@ from arrowset.extras import require
 from arrowset.progress import disable_progress_bars
 from arrowset.run.callee import Callee, open_reply
 from arrowset.run.options import RunOptions
-from arrowset.run.shipping import pack
+from arrowset.run.shipping import forget_users_modules, pack
 from arrowset.run.task import Task
 
 _RETRIES = 3
@@ -48,7 +52,7 @@ def ray_crew(task: Task, options: RunOptions, most: int) -> "RayWorkers":
         )
     sources = task.job.source.files if task.job.source is not None else []
     check_nodes(list(room), task.folder, list({os.path.dirname(file.path): file.path for file in sources}.values()))
-    return RayWorkers(task, min(int(count), most), needs)
+    return RayWorkers(task, min(int(count), most), needs if options.resources else None)
 
 
 def _needs(resources: Mapping[str, float]) -> dict[str, float]:
@@ -97,34 +101,61 @@ def check_nodes(nodes: Sequence[str], folder: str | None, files: Sequence[str]) 
             raise WorkerError(f"The Ray node {node[:8]} at {addresses[node]} {found}")
 
 
-class _Actor:
-    def __init__(self, data: bytes, rank: int) -> None:
-        disable_progress_bars()
-        self._callee = Callee(data, rank)
+class _Host:
+    """A job in a Ray worker. The user's modules are the job's own during a call, and as they were after it."""
 
-    def call(self, *arguments: Any) -> bytes:
-        return self._callee.call(*arguments)
+    def __init__(self, data: bytes) -> None:
+        self._callee = Callee(data)
+        self._modules: dict[str, ModuleType] = {}
+
+    def call(self, rank: int, *arguments: Any) -> bytes:
+        disable_progress_bars()
+        others = forget_users_modules()
+        sys.modules.update(self._modules)
+        try:
+            return self._callee.call(rank, *arguments)
+        finally:
+            self._modules = forget_users_modules()
+            sys.modules.update(others)
+
+
+_latest_job: dict[Any, _Host] = {}
+
+
+def _call_in_task(references: list[Any], rank: int, *arguments: Any) -> bytes:
+    """The parcel comes as a reference in a list, which Ray leaves for us to fetch once."""
+    [reference] = references
+    if reference.hex() not in _latest_job:
+        _latest_job.clear()
+        _latest_job[reference.hex()] = _Host(require("ray").get(reference))
+    return _latest_job[reference.hex()].call(rank, *arguments)
 
 
 class RayWorkers:
-    """`count` actors that each hold a copy of `function` and the resources `needs`."""
+    """Runs calls of `function`, `count` at a time: on actors that hold `needs`, or else as tasks of one CPU."""
 
-    def __init__(self, function: Any, count: int, needs: Mapping[str, float]) -> None:
+    def __init__(self, function: Any, count: int, needs: Mapping[str, float] | None) -> None:
         self._ray = ray = joined_ray()
         self._parcel = pack(function)
         self._data = ray.put(self._parcel.data)
-        own = {option: needs[name] for name, option in _RAYS_OWN_OPTIONS.items() if name in needs}
-        custom = {name: amount for name, amount in needs.items() if name not in _RAYS_OWN_OPTIONS}
-        actor = ray.remote(**own, resources=custom, max_restarts=-1, max_task_retries=_RETRIES)(_Actor)
         self._count = count
-        self._actors = {rank: actor.remote(self._data, rank) for rank in range(count)}
         self._calls: dict[Any, int] = {}
+        self._task = ray.remote(max_retries=_RETRIES)(_call_in_task)
+        self._actors = {}
+        if needs is not None:
+            own = {option: needs[name] for name, option in _RAYS_OWN_OPTIONS.items() if name in needs}
+            custom = {name: amount for name, amount in needs.items() if name not in _RAYS_OWN_OPTIONS}
+            actor = ray.remote(**own, resources=custom, max_restarts=-1, max_task_retries=_RETRIES)(_Host)
+            self._actors = {rank: actor.remote(self._data) for rank in range(count)}
 
     def __len__(self) -> int:
         return self._count
 
     def submit(self, rank: int, *arguments: Any) -> None:
-        self._calls[self._actors[rank].call.remote(*arguments)] = rank
+        if self._actors:
+            self._calls[self._actors[rank].call.remote(rank, *arguments)] = rank
+        else:
+            self._calls[self._task.remote([self._data], rank, *arguments)] = rank
 
     def receive(self) -> tuple[int, Any]:
         """Wait for a call to end. Idle actors are let go, since one that waits for room may need theirs."""
@@ -135,9 +166,11 @@ class RayWorkers:
         try:
             reply = self._ray.get(call)
         except self._ray.exceptions.RayError as error:
-            raise WorkerError(f"Ray worker {rank} was lost on each of {_RETRIES + 1} tries: {error}") from error
+            raise WorkerError(f"Ray gave up on a task, which has up to {_RETRIES + 1} tries: {error}") from error
         return rank, open_reply(reply, self._parcel.classes)
 
     def close(self) -> None:
-        while self._actors:
-            self._ray.kill(self._actors.popitem()[1])
+        for actor in self._actors.values():
+            self._ray.kill(actor)
+        for call in () if self._actors else self._calls:
+            self._ray.cancel(call, force=True)

@@ -16,7 +16,7 @@ from arrowset.table.view import View
 _FIRST_ROWS = 4
 _GROWTH = 32
 _UNIT_SECONDS = 0.25
-_SHARED_UNITS = 256
+_SHARED_UNITS = 128
 
 
 class Job(ABC):
@@ -55,8 +55,8 @@ class Job(ABC):
 class OpJob(Job):
     """An operation over the batches of a view.
 
-    An operation whose `rowwise` is true gives the same rows however they are batched. Its batches are cut to a
-    fraction of a second, so that a slow function loses little to a kill, and keeps every worker busy on few rows.
+    The batches of an operation with a `grain` are cut to a fraction of a second, so that a slow function loses little
+    to a kill, and keeps every worker busy on few rows.
     """
 
     work: Op
@@ -66,21 +66,22 @@ class OpJob(Job):
         self.work, self.source = op, source
         self.total = max(source.num_rows, 1)  # An empty view is one unit, which tells the schema of the result.
         self.step = max(op.batch_rows(source), 1)
-        self._paced = getattr(op, "rowwise", False) and (resumable or on_workers) and not op.threads
-        if self._paced and on_workers:
-            self.step = max(min(self.step, self.total // _SHARED_UNITS), 1)
-        self._pace = _FIRST_ROWS
+        self._grain = getattr(op, "grain", None) if (resumable or on_workers) and not op.threads else None
+        if on_workers:
+            self.step = self._in_grains(self.total // _SHARED_UNITS)
+        self._pace = self._in_grains(_FIRST_ROWS)
+
+    def _in_grains(self, rows: float) -> int:
+        return min(max(int(rows) // self._grain, 1) * self._grain, self.step) if self._grain else self.step
 
     def units(self, span: range) -> Iterator[range]:
         for batch in super().units(span):
-            while self._paced and batch:
+            while batch:
                 unit, batch = batch[: self._pace], batch[self._pace :]
                 began = time.perf_counter()
                 yield unit
                 rows_in_time = len(unit) * _UNIT_SECONDS / max(time.perf_counter() - began, 1e-9)
-                self._pace = max(int(min(rows_in_time, self._pace * _GROWTH, self.step)), 1)
-            if batch:
-                yield batch
+                self._pace = self._in_grains(min(rows_in_time, self._pace * _GROWTH))
 
     def run(self, unit: range) -> Iterator[Change]:
         yield self.work(self.source.slice(unit.start, unit.stop), unit.start)

@@ -26,7 +26,7 @@ def through_named_file(build: Build, key: str | None, reuse: bool) -> View:
         found = _read(path) if reuse and key else None
         if found and found[1]["key"] == key and build.accepts(found[1]):
             return View.from_files([found[0]])
-        result = build.temporary() if key is None else build.cached(key, reuse)
+        result = build.temporary(unlinked=True) if key is None else build.cached(key, reuse)
         note = {"key": key, **{name: build.manifest[name] for name in ("num_rows", "token", "inputs", "random")}}
         _write(path, result, note)
         del result

@@ -61,7 +61,9 @@ def from_ray_data(dataset: Any, root: str) -> View:
         records = dataset.map_batches(_write, fn_args=[entry.folder], batch_format="pyarrow", batch_size=None)
         parts = [json.loads(record["part"]) for record in _in_order(records).take_all()]
         if not parts and (schema := dataset.schema()):
-            parts = [_part_of(pa.schema(zip(schema.names, schema.types, strict=True)).empty_table(), entry.folder)]
+            is_arrow = isinstance(schema.base_schema, pa.Schema)
+            columns = schema.base_schema if is_arrow else zip(schema.names, schema.types, strict=True)
+            parts = [_part_of(pa.schema(columns).empty_table(), entry.folder)]
         result = merge_files(parts, Folder(entry.folder, "int64"), None)
     except BaseException:
         entry.discard()

@@ -61,7 +61,7 @@ def _beside(view: View, job: Job, options: RunOptions, subject: object) -> View:
     is_temporary = any(place and place[1] == TEMPORARY for place in map(place_of, folders))
     if in_memory or (is_temporary and options.cache_file_name is None):
         with hashing_for(root):
-            result = Build(job, options, root, survey(job.work), {}).temporary()
+            result = Build(job, options, root, survey(job.work), {}).temporary(unlinked=in_memory)
         return _copied(result, view) if in_memory else result
     return _through_cache(job, options, root, subject)
 
@@ -83,7 +83,7 @@ def _through_cache(job: Job, options: RunOptions, root: str, subject: object) ->
             )
         if options.cache_file_name is not None:
             return through_named_file(build, key, reuse)
-        return build.temporary() if key is None else build.cached(key, reuse)
+        return build.temporary(unlinked=options.keep_in_memory) if key is None else build.cached(key, reuse)
 
 
 def _in_memory(job: Job, options: RunOptions) -> View:

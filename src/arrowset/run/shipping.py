@@ -65,11 +65,10 @@ def unpack(data: bytes) -> tuple[Any, list[type]]:
     return unpickler.load(), unpickler.load()
 
 
-def forget_users_modules() -> None:
-    """Make the next import of any of the user's modules a fresh one."""
-    for name in [name for name in list(sys.modules) if name != "__main__" and is_users_module(name)]:
-        if "__file__" in vars(sys.modules[name]) or "__path__" in vars(sys.modules[name]):
-            del sys.modules[name]
+def forget_users_modules() -> dict[str, ModuleType]:
+    """Make the next import of any of the user's modules a fresh one. Returns those that were loaded."""
+    names = [name for name in list(sys.modules) if name != "__main__" and is_users_module(name)]
+    return {name: sys.modules.pop(name) for name in names if vars(sys.modules[name]).keys() & {"__file__", "__path__"}}
 
 
 class Made:

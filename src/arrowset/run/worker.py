@@ -47,7 +47,7 @@ def main(descriptor: int, lifeline: int) -> None:
         while connection.poll(IDLE_SECONDS):
             _, setting = connection.recv()
             setting.apply()
-            _serve(connection, Callee(connection.recv_bytes(), setting.rank))
+            _serve(connection, Callee(connection.recv_bytes()), setting.rank)
             forget_users_modules()
             gc.collect()  # A job's model or mapped files should not outlive it.
             gc.freeze()  # What is left is libraries, which the next collection can skip.
@@ -55,9 +55,9 @@ def main(descriptor: int, lifeline: int) -> None:
         pass
 
 
-def _serve(connection: Connection, callee: Callee) -> None:
+def _serve(connection: Connection, callee: Callee, rank: int) -> None:
     while (message := connection.recv())[0] == "call":
-        reply = callee.call(*message[1])
+        reply = callee.call(rank, *message[1])
         sys.stdout.flush()
         connection.send_bytes(reply)
 
