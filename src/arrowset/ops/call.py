@@ -105,25 +105,29 @@ class Call:
 
     def _call(self, batch: View, start: int, watched: bool) -> Outcome:
         cells = Cells(batch, codec_for(batch.schema, self.format), self.batched, watched)
-        count = min(batch.num_rows, 1) if self.batched else batch.num_rows
         is_lazy = cells.codec.by_column and not self.input_columns
-        streams: list[Iterable[Any]] = [] if is_lazy or not count else self._eager_arguments(cells)
+        outcome = Outcome(start, cells, {} if is_lazy else None, [])
+        self._invoke(outcome, [] if is_lazy or not batch.num_rows else self._eager_arguments(cells))
+        return outcome
+
+    def _invoke(self, outcome: Outcome, streams: list[Iterable[Any]]) -> None:
+        """Fill in the results. `streams` has the values of each argument that is not lazy."""
+        start, rows = outcome.start, outcome.cells.batch.num_rows
+        count = min(rows, 1) if self.batched else rows
         if self.with_indices:
-            indices = range(start, start + batch.num_rows)
+            indices = range(start, start + rows)
             streams.append([list(indices)] if self.batched else indices)
         if self.with_rank:
             streams.append(repeat(current_rank(), count))
         function = partial(self.function, **self.fn_kwargs) if self.fn_kwargs else self.function
-        outcome = Outcome(start, cells, {} if is_lazy else None, [])
         try:
-            if is_lazy:
+            if outcome.kept is not None:
                 _call_lazily(function, count, list(zip(*streams, strict=False)), outcome)
             elif count:
                 _call_eagerly(function, streams, outcome.results.append)
         except Exception as error:
             self._name_rows(error, outcome, len(outcome.results))
             raise
-        return outcome
 
     def _eager_arguments(self, cells: Cells) -> list[Iterable[Any]]:
         if cells.codec.by_column:

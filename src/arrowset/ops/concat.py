@@ -22,11 +22,17 @@ from arrowset.table.view import View
 def concatenated(views: Sequence[View]) -> View:
     """The rows of all `views`. A column that one lacks is null there, and types must agree where they are not null."""
     views = [view for view in views if view.num_rows] or views[:1]
+    check_agreement([view.schema for view in views])
+    return _widened(views)
+
+
+def check_agreement(schemas: Sequence[pa.Schema]) -> None:
+    """Raise unless each column has one type in all `schemas`, apart from nulls."""
     known: dict[str, FeatureType] = {}
-    for position, view in enumerate(views):
-        if position and view.schema.equals(views[0].schema, check_metadata=True):
+    for position, schema in enumerate(schemas):
+        if position and schema.equals(schemas[0], check_metadata=True):
             continue
-        for field in view.schema:
+        for field in schema:
             feature = feature_of(field)
             if not _agree(earlier := known.setdefault(field.name, feature), feature):
                 raise CastError(
@@ -34,7 +40,6 @@ def concatenated(views: Sequence[View]) -> View:
                     "Give them one type with cast_column."
                 )
             known[field.name] = feature if earlier == _NULL else earlier
-    return _widened(views)
 
 
 def appended(view: View, row: Mapping[str, Any]) -> View:

@@ -69,12 +69,15 @@ class Map:
         stay = [name for name in batch.names if name in columns or name not in self.remove_columns]
         names = tuple(name for name in dict.fromkeys([*stay, *columns]) if columns.get(name) is not DELETED)
         change = Change(new, names, new.num_rows if written else batch.num_rows if names else 0)
-        if change.num_rows != batch.num_rows and change.kept:
-            raise CastError(
-                f"For {self.call.place(outcome)}, the function returned {change.num_rows} rows, but the columns "
-                f"{listed(change.kept)} still have {batch.num_rows}. Return them too, or list them in remove_columns."
-            )
+        self._check_length(outcome, change.num_rows, change.kept)
         return change
+
+    def _check_length(self, outcome: Outcome, returned: int, kept: Sequence[str]) -> None:
+        if kept and returned != (given := outcome.cells.batch.num_rows):
+            raise CastError(
+                f"For {self.call.place(outcome)}, the function returned {returned} rows, but the columns "
+                f"{listed(kept)} still have {given}. Return them too, or list them in remove_columns."
+            )
 
     def _whole(self, outcome: Outcome, index: int) -> pa.Table:
         """The rows of one call that returned a table, or was given one. They replace all the columns."""
