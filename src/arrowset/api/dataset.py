@@ -18,6 +18,7 @@ from arrowset.io.locations import PathLike
 
 if TYPE_CHECKING:
     from arrowset.api.dataset_dict import DatasetDict
+    from arrowset.api.iterable import IterableDataset
 
 
 class Dataset(
@@ -58,6 +59,12 @@ class Dataset(
 
         train, test = self._train_and_test(test_size, train_size, shuffle, stratify_by_column, seed, generator)
         return DatasetDict(train=train, test=test)
+
+    def to_iterable_dataset(self, num_shards: int | None = 1) -> "IterableDataset":
+        """The rows as a stream of `num_shards` shards, which workers and nodes can share. Nothing is copied."""
+        from arrowset.api.iterable import IterableDataset
+
+        return IterableDataset._of_dataset(self, num_shards)
 
     def __enter__(self) -> Self:
         return self

@@ -26,17 +26,18 @@ def map_op(
     declared = None if features is None else schema_of(features)
     if call.function is None or isinstance(call.function, Mapping):
         return Compute(_formulas(call, call.function or {}, schema), as_names(remove_columns), declared)
-    return Map(_callable(call), as_names(remove_columns), declared, keep_types)
+    return Map(checked(call), as_names(remove_columns), declared, keep_types)
 
 
 def filter_op(call: Call, schema: pa.Schema) -> Op:
     """`filter` over rows with `schema`. The function of `call` may be an expression."""
     if is_expression(call.function):
         return Where(_formulas(call, {"keep": call.function}, schema))
-    return Filter(_callable(call))
+    return Filter(checked(call))
 
 
-def _callable(call: Call) -> Call:
+def checked(call: Call) -> Call:
+    """`call`, whose function must be one."""
     if not callable(call.function):
         raise ArgumentTypeError(
             f"`function` cannot be {call.function!r}. Pass a function, an Arrow expression to `filter`, "

@@ -1,0 +1,70 @@
+"""A batch as users see it, in a format: the codecs of a dataset, extended to columns of objects."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from arrowset.errors import CastError
+from arrowset.feed.stream.objects import ABSENT, encoded, filled, objects_in, table_of
+from arrowset.formats.backends import BACKENDS
+from arrowset.formats.codec import Codec, codec_for, transpose
+from arrowset.formats.spec import Format
+from arrowset.table.view import View
+
+_PACKAGES = {"jax": "jaxlib"}  # Where a format's tensors are defined, if not under its own name.
+
+
+def rows_of(view: View, format: Format) -> list[Any]:
+    """Each row on its own."""
+    codec = codec_for(view.schema, format)
+    if not codec.by_column:
+        table = table_of(view)
+        return codec_for(table.schema, format).rows(table)
+    return as_rows(view, {name: column_of(view, name, codec, batched=False) for name in codec.names})
+
+
+def batch_of(view: View, format: Format) -> Any:
+    """All the rows as one batch."""
+    codec = codec_for(view.schema, format)
+    if not codec.by_column:
+        table = table_of(view)
+        return codec_for(table.schema, format).batch(table)
+    return {name: column_of(view, name, codec, batched=True) for name in codec.names}
+
+
+def batches_of(view: View, format: Format, size: int) -> list[Any]:
+    """The rows in batches of `size`."""
+    starts = range(0, view.num_rows, size)
+    if format.type is not None or len(starts) == 1:
+        return [batch_of(view.slice(start, start + size), format) for start in starts]
+    columns = {name: [values[at : at + size] for at in starts] for name, values in batch_of(view, format).items()}
+    return transpose(columns, len(starts))
+
+
+def as_rows(view: View, columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    """The rows of the converted `columns` of `view`, each with the keys that it came with."""
+    rows = transpose(columns, view.num_rows)
+    for name in columns:
+        if (objects := objects_in(view, name)) and objects.gaps:
+            for row, value in zip(rows, view.column(name), strict=True):
+                if value is ABSENT:
+                    del row[name]
+    return rows
+
+
+def column_of(view: View, name: str, codec: Codec, batched: bool) -> Any:
+    """One column as it stands in a batch, or else in each row."""
+    values = filled(view, name)
+    if type(values) is not list:
+        return codec.column(name, values) if batched else codec.cells(name, values)
+    format = codec.format
+    if format.type is None:
+        return values
+    package = _PACKAGES.get(format.type, format.type)
+    if package != "numpy" and all(kind.__module__.startswith(package) for kind in set(map(type, values))):
+        # Tensors that a function made keep their dtype and device.
+        return BACKENDS[format.type](format.kwargs).stack(values) if batched else values
+    try:
+        column = encoded(view.project([name]), [name])
+    except CastError:  # Nothing that a tensor could hold.
+        return values
+    return column_of(column, name, codec_for(column.schema, format), batched)

@@ -1,0 +1,176 @@
+"""What all stages share: how they are read, resumed, split among readers and reordered.
+
+A stage is a frozen description, and `run` is a generator of its batches. With each batch comes a mark, made of JSON's
+types, from which `run` can start again to give the rows after that batch. The rows of a stage never depend on how many
+are asked for at a time. So any row's position is a mark and a count of the rows to drop after it, and no row is ever
+stored in a position.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
+
+import pyarrow as pa
+
+from arrowset.feed.stream.objects import joined
+from arrowset.table.view import View
+
+Position: TypeAlias = Sequence[Any]  # A mark, which is None at the start, and the rows given since.
+Batches: TypeAlias = Iterator[tuple[View, Any]]
+
+START: Position = (None, 0)
+MOST_ROWS = 2048  # What a stage computes at a time, unless an argument says otherwise.
+
+
+class Demand:
+    """How many rows the reader of a stage wants next. A stage that has more at no cost may give them."""
+
+    rows = 1
+
+
+class Mixing(NamedTuple):
+    """A random order of shards, of which `width` are open at a time and give `turn` rows each."""
+
+    seed: int
+    width: int
+    turn: int
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """By default a stage has one input, and leaves to it all that concerns shards."""
+
+    inputs: tuple["Stage", ...]
+
+    def run(self, mark: Any, demand: Demand) -> Batches:
+        """The batches after `mark`, each with the mark that follows it."""
+        raise NotImplementedError
+
+    @property
+    def schema(self) -> pa.Schema | None:
+        """The columns, where they are known without running a user's function."""
+        return self.inputs[0].schema
+
+    @property
+    def num_shards(self) -> int:
+        return self.inputs[0].num_shards
+
+    def pick(self, shards: Sequence[int]) -> "Stage":
+        """The rows of some shards, one or more, in ascending order."""
+        return self.over(lambda each: each.pick(shards))
+
+    def pieces(self) -> list["Stage"]:
+        """Stages that have the same rows between them, and can be read in any order."""
+        return [self]
+
+    def mixed(self, mixing: Mixing) -> "Stage":
+        """The same rows, with the shards in another order."""
+        return self.over(lambda each: each.mixed(mixing))
+
+    def at_epoch(self, epoch: int) -> "Stage":
+        """The stage for a later epoch than the first."""
+        return self.over(lambda each: each.at_epoch(epoch))
+
+    def resharded(self) -> "Stage":
+        """The same rows in as many shards as possible."""
+        return self.over(lambda each: each.resharded())
+
+    def over(self, change: Callable[["Stage"], "Stage"]) -> "Stage":
+        """This stage, with each of its inputs changed."""
+        return replace(self, inputs=tuple(map(change, self.inputs))) if self.inputs else self
+
+    def walk(self) -> Iterator["Stage"]:
+        """This stage and all those before it."""
+        yield self
+        for each in self.inputs:
+            yield from each.walk()
+
+
+@dataclass(frozen=True, eq=False)
+class Through(Stage):
+    """A stage that gives the rows of its input as they are."""
+
+    def run(self, mark: Any, demand: Demand) -> Batches:
+        return self.inputs[0].run(mark, demand)
+
+    def pieces(self) -> list[Stage]:
+        return self.inputs[0].pieces()
+
+
+def advanced(position: Position, rows: int) -> Position:
+    """The position `rows` rows later."""
+    return position[0], position[1] + rows
+
+
+class Cursor:
+    """One reading of a stage."""
+
+    def __init__(self, stage: Stage, position: Position | None = None) -> None:
+        self._mark, self._to_drop = position or START
+        self._demand = Demand()
+        self._batches = stage.run(self._mark, self._demand)
+        self._queue: deque[list[Any]] = deque()  # For each batch: the mark before it, the rows given, and its view.
+        self._held = 0
+
+    def position(self) -> Position:
+        """Where the next row is."""
+        return (self._queue[0][0], self._queue[0][1]) if self._queue else (self._mark, self._to_drop)
+
+    def read(self, most: int) -> View | None:
+        """One row or more, as far as the current batch goes. None at the end."""
+        if not self._held and not self._fetch(most):
+            return None
+        entry = self._queue[0]
+        view: View = entry[2]
+        start, stop = entry[1], min(entry[1] + most, view.num_rows)
+        entry[1] = stop
+        self._held -= stop - start
+        if stop == view.num_rows:
+            self._queue.popleft()
+        return view if stop - start == view.num_rows else view.slice(start, stop)
+
+    def take(self, count: int) -> View | None:
+        """Exactly `count` rows, unless they end sooner. None at the end."""
+        parts = []
+        while count and (part := self.read(count)):
+            parts.append(part)
+            count -= part.num_rows
+        return joined(parts) if parts else None
+
+    def available(self, count: int) -> int:
+        """How many of the next `count` rows exist. They stay to be read."""
+        while self._held < count and self._fetch(count - self._held):
+            pass
+        return min(self._held, count)
+
+    def peek(self, count: int) -> View | None:
+        """What `take` would give."""
+        parts = []
+        count = self.available(count)
+        for _, start, view in self._queue:
+            if count > 0:
+                parts.append(view.slice(start, start + count))
+                count -= parts[-1].num_rows
+        return joined(parts) if parts else None
+
+    def _fetch(self, rows: int) -> bool:
+        while True:
+            self._demand.rows = rows + self._to_drop
+            view, after = next(self._batches, (None, None))
+            if view is None:
+                return False
+            before, self._mark = self._mark, after
+            dropped = min(self._to_drop, view.num_rows)
+            self._to_drop -= dropped
+            if dropped < view.num_rows:
+                self._queue.append([before, dropped, view])
+                self._held += view.num_rows - dropped
+                return True
+
+
+def passed_on(stage: Stage, position: Position | None, demand: Demand) -> Batches:
+    """The batches of `stage`, marked with its positions."""
+    source = Cursor(stage, position)
+    while view := source.read(demand.rows):
+        yield view, source.position()
