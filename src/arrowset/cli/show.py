@@ -46,7 +46,9 @@ def harmless(text: str) -> str:
 
 
 def _describe(title: str, view: View, rows: int, column: str | None) -> Iterator[str]:
-    yield f"{title}: {view.num_rows:,} rows, about {view.row_bytes() * view.num_rows / 1e6:,.1f} MB"
+    from tqdm import tqdm
+
+    yield f"{title}: {view.num_rows:,} rows, about {tqdm.format_sizeof(view.row_bytes() * view.num_rows, 'B')}"
     width = min(max(map(len, view.names), default=0), _WIDTH // 3)
     for field in view.schema:
         yield f"  {field.name:<{width}}  {_shorten(repr(feature_of(field)))}"

@@ -10,13 +10,14 @@ from arrowset.io.datafile import DataFile
 from arrowset.io.download import DownloadConfig, download_all
 from arrowset.io.info import DatasetInfo
 from arrowset.io.readers import FORMATS, load_source, make_source
-from arrowset.io.readers.source import FileSource
+from arrowset.io.readers.source import FileSource, empty_table
 from arrowset.io.resolve.detect import MEDIA_FORMATS, belongs_to, detect_format, is_archive
 from arrowset.io.resolve.plan import Plan
 from arrowset.io.resolve.trees import is_wanted
 from arrowset.io.splits import ReadInstruction, SplitDict, SplitInfo
 from arrowset.run.runner import RunOptions
 from arrowset.schema.features import Features
+from arrowset.schema.fields import features_of
 from arrowset.table.concat import concat_rows
 from arrowset.table.view import View
 
@@ -34,13 +35,12 @@ class Loader:
 
     def views(self, wanted: Sequence[str], run: RunOptions, check_sizes: bool) -> tuple[dict[str, View], DatasetInfo]:
         """The splits by name, with the same features, and their info. Some that were not `wanted` may be absent."""
-        # Unless the features are given, every split has a say in them.
-        format, files = self._files(wanted if self._features else list(self.plan.files), run)
-        views = {split: load_source(self._source(format, each), run) for split, each in files.items()}
+        format, files = self._files(wanted, run)
+        views = {split: load_source(self._source(format, files, [split]), run) for split in files}
         schemas = [view.schema for view in views.values()]
         if not all(schema.equals(schemas[0], check_metadata=True) for schema in schemas):
             # Only the reader can widen without loss: `007` in a CSV file is gone once it has been read as a number.
-            whole = load_source(self._source(format, [*chain(*files.values())]), run)
+            whole = load_source(self._source(format, files, list(files)), run)
             stops = accumulate(view.num_rows for view in views.values())
             views = {
                 split: whole.slice(stop - view.num_rows, stop)
@@ -58,19 +58,26 @@ class Loader:
             )
         format, files = self._files(instruction.split_names, None)
         info = replace(self.plan.info.copy(), builder_name=format, features=self._features)
-        if info.features and self.options.get("columns"):
-            info.features = Features({name: info.features[name] for name in self.options["columns"]})
-        return self._source(format, [file for split in instruction.split_names for file in files[split]]), info
+        source = self._source(format, files, instruction.split_names)
+        if source.declared is not None and source.columns is not None:
+            info.features = features_of(View.from_table(empty_table(source.declared)).project(source.columns).schema)
+        return source, info
 
     @property
     def _features(self) -> Features | None:
         return self.plan.info.features if self.features is None else self.features
 
-    def _source(self, format: str, files: Sequence[DataFile]) -> FileSource:
-        return make_source(format, files, features=self._features, **{**self.plan.options, **self.options})
+    def _source(self, format: str, files: Files, splits: Sequence[str]) -> FileSource:
+        options = {**self.plan.options, **self.options}
+        if format in MEDIA_FORMATS and not self._features:  # A split that lacks a class must number the rest alike.
+            options["all_names"] = [file.plain_name for file in chain(*files.values())]
+        return make_source(
+            format, [file for split in splits for file in files[split]], features=self._features, **options
+        )
 
     def _files(self, splits: Sequence[str], run: RunOptions | None) -> tuple[str, Files]:
         """The format, and the files of `splits` with archives opened up. For a `run`, they are downloaded."""
+        splits = splits if self._features else list(self.plan.files)  # Otherwise each has a say in the features.
         format = self.plan.format or detect_format(chain(*self.plan.files.values()))
         files = self._of_format(format, {split: self.plan.files[split] for split in splits})
         if run is not None:
@@ -90,7 +97,8 @@ class Loader:
         """A builder that the caller named gets every file, except that media folders hold much that is not media."""
         if format is None or (self.plan.format and format not in MEDIA_FORMATS):
             return files
-        chosen = {split: [file for file in each if belongs_to(format, file)] for split, each in files.items()}
+        metadata = self.options.get("metadata_filenames")
+        chosen = {split: [file for file in each if belongs_to(format, file, metadata)] for split, each in files.items()}
         for split in (split for split, each in chosen.items() if not each):
             raise DataFilesNotFoundError(
                 f"Split {split!r} of {self.plan.where} has no {format} files, only "

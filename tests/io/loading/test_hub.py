@@ -50,6 +50,14 @@ def test_a_copy_that_was_cut_short_is_fetched_again(hub, tmp_path):
     assert load_dataset("me/set", split="train")[:] == {"n": [1, 2]}
 
 
+@pytest.mark.parametrize("streaming", [False, True])
+def test_a_dropped_connection_is_retried(hub, streaming):
+    hub.publish("me/set", {"a.csv": csv(*range(1000))})
+    hub.drops, hub.failures = 1, 2
+    assert [row["n"] for row in load_dataset("me/set", split="train", streaming=streaming)] == list(range(1000))
+    assert hub.drops == 0
+
+
 def test_the_cache_serves_offline(hub, monkeypatch):
     hub.publish("me/set", WITH_CARD)
     rows = list(load_dataset("me/set", "en", split="train"))

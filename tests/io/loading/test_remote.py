@@ -1,6 +1,9 @@
 import gzip
 import io
 import logging
+import multiprocessing
+import pickle
+import sys
 import traceback
 
 import pyarrow as pa
@@ -55,6 +58,17 @@ def test_a_changed_file_is_never_served_stale(web, cache_dir, has_etags):
     web.files["a.csv"] = csv(2).encode()
     assert values("csv", f"{web.url}/a.csv") == [2]
     assert len(list(cache_dir.glob("downloads/*/*"))) == 1
+
+
+def test_a_remote_stream_works_after_a_fork_and_after_pickling(web):
+    web.files["a.csv"] = csv(1, 2).encode()
+    stream = load_dataset(f"{web.url}/a.csv", split="train", streaming=True)
+    rows = list(stream)
+    assert list(pickle.loads(pickle.dumps(stream))) == rows == [{"n": 1}, {"n": 2}]
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(list(stream) != rows), daemon=True)
+    child.start()
+    child.join(30)
+    assert child.exitcode == 0
 
 
 def test_a_stream_notices_that_its_file_was_replaced(web):

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from arrowset.io.datafile import DataFile
 from arrowset.io.readers import format_of
@@ -55,10 +55,14 @@ def detect_format(files: Iterable[DataFile]) -> str | None:
     return max(counts, key=lambda name: (counts[name], name in _PREFERRED and _PREFERRED.index(name) + 1), default=None)
 
 
-def belongs_to(format: str, file: DataFile) -> bool:
+def belongs_to(format: str, file: DataFile, metadata_names: Sequence[str] | None = None) -> bool:
     """Whether a file that lies in the folder of a dataset of this format is part of it."""
-    return format_of(file.name) == format or is_archive(file) or (format in MEDIA_FORMATS and _is_metadata(file))
+    return (
+        format_of(file.name) == format
+        or is_archive(file)
+        or (format in MEDIA_FORMATS and _is_metadata(file, metadata_names))
+    )
 
 
-def _is_metadata(file: DataFile) -> bool:
-    return os.path.basename(file.plain_name) in _METADATA
+def _is_metadata(file: DataFile, names: Sequence[str] | None = None) -> bool:
+    return os.path.basename(file.plain_name) in (names or _METADATA)
