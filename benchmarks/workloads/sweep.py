@@ -30,7 +30,7 @@ def brief(result: Any) -> Any:
     """What is compared, and read inside the timed call: the size, the columns and the last row."""
     if isinstance(result, dict):
         return {name: brief(split) for name, split in result.items()}
-    return len(result), result.column_names, repr(result.select_columns(result.column_names[:4])[-1])
+    return len(result), result.column_names, result.select_columns(result.column_names[:4])[-1]
 
 
 def calls(bench: Bench, few: int) -> dict[str, Callable[[Any, Any], Any]]:

@@ -18,7 +18,7 @@ from arrowset.run.runner import RunOptions, run_op
 from arrowset.table.buffers import STRINGS, numbers
 from arrowset.table.gather import chain, join, wrap
 from arrowset.table.pylist import to_list
-from arrowset.table.selection import IndexArray, as_array
+from arrowset.table.selection import IndexArray, Range, as_array
 from arrowset.table.view import View
 
 _HASH = "hash"
@@ -27,15 +27,17 @@ _MOST_ROWS = 1 << 16
 
 def unique(view: View, column: str) -> pa.Array:
     """The distinct values of a column, in the order in which they first appear."""
-    values = view.project([column])
-    if pa.types.is_nested(values.schema.field(0).type):
-        return join([values.column(column, first_rows(values, RunOptions(desc="Unique")))])
-    found = [values.column(column, range(0))]
-    for table in values.batches():
+    stored, selection = view.locate(column)
+    if pa.types.is_nested(stored.data.type):
+        return join([view.column(column, first_rows(view.project([column]), RunOptions(desc="Unique")))])
+    if isinstance(selection, Range) and selection.rows.step == 1:  # Nothing has to be gathered.
+        return stored.data.slice(selection.rows.start, len(selection)).unique()
+    found = [view.column(column, range(0))]
+    for table in view.project([column]).batches():
         found.append(table.column(0).unique())
-        if sum(map(len, found[1:])) > len(found[0]):  # Merged ever more rarely, so the time stays linear.
+        if sum(map(len, found[1:])) > len(found[0]) + _MOST_ROWS:  # Merged ever more rarely, so the time stays linear.
             found = [chain(found).unique()]
-    return found[0] if len(found) == 1 else chain(found).unique()
+    return chain(found).unique()
 
 
 def first_rows(view: View, options: RunOptions) -> IndexArray:

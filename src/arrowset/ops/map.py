@@ -52,7 +52,7 @@ class Map:
         batch = outcome.cells.batch
         kinds = set(map(type, outcome.results)) - {type(None)}
         if not kinds:
-            return Change(NO_COLUMNS, tuple(batch.names), batch.num_rows)
+            return Change(NO_COLUMNS, tuple(batch.names), batch.num_rows, is_void=True)
         if all(issubclass(kind, Mapping) for kind in kinds) and self.call.format.type not in FRAMES:
             change = self._updating(outcome)
         else:

@@ -18,12 +18,14 @@ class Change:
 
     `names` are the output's columns in order: those in `new` were written, and the others are kept from the batch.
     `rows` gives the batch row behind each output row of the kept columns, and None means one to one.
+    `is_void` says that a user's function returned None. If it always does, it is there for its effects: never cached.
     """
 
     new: pa.Table
     names: tuple[str, ...]
     num_rows: int
     rows: IndexArray | None = None
+    is_void: bool = False
 
     @property
     def kept(self) -> list[str]:
