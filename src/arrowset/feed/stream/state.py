@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
 from functools import partial
 from numbers import Number
+from pathlib import PurePath
 from types import CodeType, MethodType
 from typing import Any
 
@@ -16,7 +17,7 @@ from arrowset.errors import ArgumentError
 from arrowset.feed.stream.regroup import to_text
 from arrowset.feed.stream.select import Share
 from arrowset.feed.stream.shuffle import Seeded
-from arrowset.feed.stream.sources import Data, Files
+from arrowset.feed.stream.sources import Data, Files, Generated
 from arrowset.feed.stream.stage import Position, Stage
 from arrowset.formats.spec import Format
 from arrowset.ops.expression import is_expression
@@ -37,7 +38,7 @@ def save(stage: Stage, name: str, epoch: int, worker: tuple[int, int], position:
         "position": position,
     }
     text = json.dumps(state, default=to_text, sort_keys=True)
-    return {**json.loads(text), "checksum": xxhash.xxh3_64_hexdigest(text)}
+    return {**json.loads(text), "checksum": _hash(text)}
 
 
 def check(state: Mapping[str, Any], name: str) -> None:
@@ -45,7 +46,7 @@ def check(state: Mapping[str, Any], name: str) -> None:
     if not isinstance(state, Mapping) or state.get("version") != _VERSION or "stream" not in state:
         raise ArgumentError(f"This is not the state of a stream (version {_VERSION}): {repr(state)[:200]}.")
     text = json.dumps({key: value for key, value in state.items() if key != "checksum"}, default=repr, sort_keys=True)
-    if state.get("checksum") != xxhash.xxh3_64_hexdigest(text):
+    if state.get("checksum") != _hash(text):
         raise ArgumentError("This state has been changed since `state_dict` returned it, so it cannot be used.")
     if state["stream"] != name:
         raise ArgumentError(
@@ -74,12 +75,16 @@ def _reseeded(stage: Stage, seeds: Mapping[int, int]) -> Stage:
 
 def identify(stage: Stage) -> str:
     """A name for the stream that is the same in every process, and for a copy of its files."""
-    return xxhash.xxh3_64_hexdigest(ascii(_describe(stage)))
+    return _hash(ascii(_describe(stage)))
+
+
+def _hash(text: str) -> str:
+    return xxhash.xxh3_64_hexdigest(text.encode())
 
 
 def _describe(value: Any) -> object:
     """What is fixed about `value`. Of a function that is its own code, for what it refers to may change as it runs."""
-    if value is None or isinstance(value, str | bytes | Number):
+    if value is None or isinstance(value, str | bytes | Number | range | PurePath):
         return str(value)
     if isinstance(value, Data | Files):
         return value.identity
@@ -97,6 +102,9 @@ def _describe(value: Any) -> object:
 def _describe_fields(value: Any) -> object:
     if isinstance(value, Format):
         return value.type
+    if isinstance(value, Generated):
+        arguments = {name: tuple(item) if type(item) is list else item for name, item in value.arguments.items()}
+        return _describe((value.generator, arguments))
     names = [field.name for field in fields(value) if field.repr]
     if isinstance(value, Seeded) and value.drawn:
         names.remove("seed")

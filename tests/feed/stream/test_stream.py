@@ -1,0 +1,158 @@
+"""What streams promise beyond `datasets`: little work ahead, the operations of `Dataset`, and clear errors."""
+
+import asyncio
+import time
+from itertools import count, islice
+
+import numpy as np
+import polars as pl
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image as Pillow
+
+import arrowset
+from arrowset import Dataset, Features, Image, IterableDataset, Value
+from arrowset.errors import ArgumentError, ArgumentTypeError, CastError, ColumnError
+from arrowset.feed.stream import collect
+from tests.tokenizer.oracles import BERT, ours
+
+
+def endless():
+    return IterableDataset.from_generator(lambda: ({"n": n} for n in count()))
+
+
+def generated(rows):
+    return IterableDataset.from_generator(lambda: iter(rows))
+
+
+def test_take_computes_only_what_it_needs():
+    made, mapped, tested = [], [], []
+
+    async def note(row):
+        mapped.append(await asyncio.sleep(0))
+
+    stream = IterableDataset.from_generator(lambda: ({"n": made.append(n) or n} for n in count()))
+    assert len(list(stream.map(note).map(lambda row: {"m": 1}).take(3))) == len(made) == len(mapped) == 3
+    assert len(list(endless().filter(lambda row: tested.append(1) or row["n"] % 2).take(3))) == 3
+    assert len(tested) < 12
+
+
+def test_slow_rows_are_not_read_ahead():
+    calls = []
+    assert len(list(islice(endless().map(lambda row: calls.append(time.sleep(0.02))), 3))) == len(calls) == 3
+
+
+def test_batches_have_batch_size_rows_whatever_the_source_gives():
+    sizes = []
+    stream = IterableDataset.from_dict({"n": list(range(100))}, num_shards=7).filter(lambda row: row["n"] % 10)
+    assert len(list(stream.map(lambda batch: sizes.append(len(batch["n"])), batched=True, batch_size=16))) == 90
+    assert sizes == [16] * 5 + [10]
+
+
+def test_a_generator_may_reuse_its_dict_and_its_buffers():
+    def rows():
+        row, history, buffer = {}, [], np.zeros(1)
+        for n in range(50):
+            history.append(n)
+            buffer[0] = n
+            row.update(n=n, history=history, buffer=buffer)
+            yield row
+
+    seen = [(x["n"], len(x["history"]) - 1, x["buffer"][0]) for x in list(IterableDataset.from_generator(rows))]
+    assert seen == [(n, n, n) for n in range(50)]
+
+
+def test_the_rows_before_a_generator_fails_come():
+    stream, rows = IterableDataset.from_generator(lambda: ({"n": 1 // (30 - n)} for n in count())), []
+    with pytest.raises(ZeroDivisionError):
+        rows.extend(stream)
+    assert len(rows) == 30
+
+
+def test_leaving_a_loop_closes_the_generator():
+    closed = []
+
+    def rows():
+        try:
+            yield from ({"n": n} for n in count())
+        finally:
+            closed.append(True)
+
+    stream = IterableDataset.from_generator(rows).shuffle(0, buffer_size=5).map(lambda row: row)
+    for _ in stream:
+        break
+    assert closed
+
+
+def test_types_that_differ_between_files_are_kept_apart(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"v": 9007199254740993, "only": 1}\n')
+    (tmp_path / "b.jsonl").write_text('{"v": 0.5, "late": "x"}\n')
+    stream = arrowset.load_dataset("json", data_dir=tmp_path, split="train", streaming=True)
+    expected = [{"v": 0.5, "only": None, "late": "x"}, {"v": 9007199254740993, "only": 1}]
+    assert sorted(stream.shuffle(0), key=lambda row: row["v"]) == expected
+
+
+@pytest.mark.parametrize("typed", [True, False])
+def test_tokenize_pack_and_expressions_equal_those_of_a_dataset(typed):
+    dataset = Dataset.from_dict({"text": [None if n == 0 else "a few words " * n for n in range(30)], "n": range(30)})
+    stream = dataset.to_iterable_dataset(3) if typed else generated(dataset.to_list())
+    windows = {"max_length": 16, "truncation": True, "stride": 2, "return_overflowing_tokens": True}
+    for change in (
+        lambda ds: ds.tokenize(ours(BERT), **windows),
+        lambda ds: ds.tokenize(ours(BERT), remove_columns="text").pack(32, batch_size=7),
+        lambda ds: ds.skip(1).map(lambda batch: ours(BERT)(batch["text"]), batched=True, batch_size=8),
+        lambda ds: ds.filter(pc.field("n") > 4).map({"m": pc.field("n") * 2}, remove_columns="n"),
+    ):
+        assert list(change(stream)) == change(dataset).to_list()
+        assert change(stream).features in (None, change(dataset).features)
+
+
+def test_images_decode_and_keep_their_bytes_through_a_filter(tmp_path):
+    paths = [str(tmp_path / f"{n}.jpg") for n in range(5)]
+    for n, path in enumerate(paths):
+        Pillow.new("RGB", (n + 1, 1)).save(path)
+    stream = generated([{"image": path} for path in paths]).cast(Features({"image": Image()}))
+    for each in (stream, stream.decode(False).decode(num_threads=2), stream.decode().decode(num_threads=0)):
+        assert [row["image"].width for row in each] == [1, 2, 3, 4, 5]
+    assert [row["image"]["path"] for row in stream.decode().decode(False)] == paths
+    assert [row["image"]["path"] for row in stream.filter(lambda row: row["image"].width > 3).to_list()] == paths[3:]
+    assert next(iter(stream.with_format("torch")))["image"].shape == (3, 1, 1)
+
+
+def test_a_lazy_frame():
+    stream = IterableDataset.from_polars(pl.LazyFrame({"n": [1, 2, 3]}).filter(pl.col("n") > 1))
+    assert stream.features == Features({"n": Value("int64")})
+    assert stream.to_polars()["n"].to_list() == [2, 3]
+
+
+@pytest.mark.parametrize("memory", [0, 1 << 30])
+def test_an_export_widens_late_types_and_leaves_nothing_behind(memory, tmp_path, monkeypatch, cache_dir):
+    monkeypatch.setattr(collect, "_BYTES_IN_MEMORY", memory)
+    generated([{"v": 1}] * 3000 + [{"v": 0.5, "late": "x"}]).to_parquet(tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet").to_pylist()[-2:] == [{"v": 1, "late": None}, {"v": 0.5, "late": "x"}]
+    assert not list(cache_dir.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda ds: ds.select_columns("x"), ColumnError, "'x'.*'n'"),
+        (lambda ds: ds.map(lambda row: row).rename_column("x", "y"), ColumnError, "'x'.*'n'"),
+        (lambda ds: ds.map(lambda row: 5), ArgumentTypeError, "row 0.*returned a int"),
+        (lambda ds: ds.map(lambda b: {"m": [1]}, batched=True), CastError, "remove_columns"),
+        (lambda ds: ds.map(lambda b: {"m": [1], "n": []}, batched=True), ArgumentError, "1 of 'm', 0 of 'n'"),
+        (lambda ds: ds.map(lambda b: {"m": "abc"}, batched=True), ArgumentTypeError, "'m'"),
+        (lambda ds: ds.filter(lambda b: [True], batched=True), ArgumentError, "must return 3"),
+        (lambda ds: ds.cast_column("n", Value("int8")), CastError, "row 2"),
+        (lambda ds: ds.add_column("m", [1]), IndexError, "1 values"),
+        (lambda ds: ds.shard(2, 1), ArgumentError, "would be empty"),
+        (lambda ds: ds.map(lambda row: {"m": object()}).to_list(), CastError, "'m'"),
+        (lambda ds: arrowset.concatenate_datasets([ds, generated([{"n": "x"}])]), CastError, "cast_column"),
+        (lambda ds: generated([(1, 2)]), ArgumentTypeError, "row 0 is a tuple"),
+        (lambda ds: generated([{"text": "a"}]).tokenize(ours(BERT), padding=True), ArgumentError, "max_length"),
+    ],
+)
+def test_errors_name_the_cause(call, error, message):
+    with pytest.raises(error, match=message):
+        list(call(IterableDataset.from_dict({"n": [1, 2, 300]})))
