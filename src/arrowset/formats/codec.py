@@ -14,7 +14,7 @@ from arrowset.formats.python import PythonColumn
 from arrowset.formats.spec import Format
 from arrowset.formats.tensors import NumPyColumn, TensorColumn
 from arrowset.schema.decode import decoder
-from arrowset.schema.fields import feature_of
+from arrowset.schema.fields import export_schema, feature_of
 from arrowset.table.gather import Values
 
 
@@ -88,7 +88,10 @@ class FrameCodec(Codec):
 
     def batch(self, table: pa.Table) -> Any:
         # A frame can hold every column, so the plain ones of `output_all_columns` simply follow the others.
-        return FRAMES[self.format.type](table if self.format.columns is None else table.select(self.names))
+        shown = table if self.format.columns is None else table.select(self.names)
+        if self._arrow_metadata:
+            return shown.replace_schema_metadata(self._arrow_metadata)
+        return FRAMES[self.format.type](shown)
 
     row = batch
 
@@ -97,6 +100,15 @@ class FrameCodec(Codec):
             return super().column(name, values)
         table = pa.Table.from_arrays([values], schema=pa.schema([self.schema.field(name)]))
         return FRAMES[self.format.type](table)[name]
+
+    @cached_property
+    def _arrow_metadata(self) -> dict[bytes, bytes] | None:
+        """The schema's metadata in the Arrow format, if that is all that an export adds."""
+        if self.format.type != "arrow":
+            return None
+        shown = pa.schema(map(self.schema.field, self.names))
+        exported = export_schema(shown)
+        return exported.metadata if exported.remove_metadata().equals(shown, check_metadata=True) else None
 
 
 class TransformCodec(Codec):

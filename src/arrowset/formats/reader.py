@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, TypeGuard
 
 import pyarrow as pa
 
@@ -21,6 +21,8 @@ from arrowset.table.stored import Stored
 from arrowset.table.view import View
 
 _KEPT_CHUNKS = 1 << 14
+_SLICED_CHUNKS = 1000  # Arrow finds a slice by going through the chunks.
+_FEW_ROWS = 64
 # Iteration converts this much ahead: enough to spread the fixed costs, little enough to stay in the processor's cache.
 _AHEAD_ROWS = 256
 _AHEAD_BYTES = 1 << 18
@@ -33,6 +35,7 @@ class Reader:
         self.codec = codec_for(view.schema, format)
         self._whole = view
         self._view = view if format.columns is None else view.project(self.codec.names)
+        self._getters: dict[str, Get] = {}
         self._spanners: dict[str, _PerChunk] = {}
 
     @cached_property
@@ -40,13 +43,13 @@ class Reader:
         """The function from a position to its row."""
         view, codec = self._view, self.codec
         if not codec.by_column:
-            return lambda position: codec.row(view.table(range(position, position + 1)))
-        located = {name: view.locate(name) for name in codec.names}
-        getters = {name: _getter(stored, codec.converter(name).getter) for name, (stored, _) in located.items()}
-        selections = {selection for _, selection in located.values()}
-        if len(selections) == 1:
-            return _through(selections.pop(), struct_getter(getters))
-        return struct_getter({name: _through(located[name][1], get) for name, get in getters.items()})
+            table_at = self._table_at
+            return lambda position: codec.row(table_at(range(position, position + 1)))
+        getters = {name: self._stored_getter(name) for name in codec.names}
+        selections = {name: view.locate(name)[1] for name in codec.names}
+        if len(shared := set(selections.values())) == 1:
+            return _through(shared.pop(), struct_getter(getters))
+        return struct_getter({name: _through(selections[name], get) for name, get in getters.items()})
 
     def rows(self, rows: Rows) -> list[Any]:
         """The batch at `rows`, split into rows. A transform is called once for them all."""
@@ -61,7 +64,7 @@ class Reader:
     def batch(self, rows: Rows) -> Any:
         """The rows at the given positions, as one batch."""
         if not self.codec.by_column:
-            return self.codec.batch(self._view.table(rows))
+            return self.codec.batch(self._table_at(rows))
         return {name: self.column(name, rows) for name in self.codec.names}
 
     def column(self, name: str, rows: Rows) -> Any:
@@ -86,9 +89,26 @@ class Reader:
         count = self._view.num_rows
         return map(self.batch, _ranges(count - count % batch_size if drop_last else count, batch_size))
 
+    @cached_property
+    def _table_at(self) -> Callable[[Rows], pa.Table]:
+        """`view.table`, but slicing one kept table where that is possible, which costs no call for each column."""
+        view = self._view
+        for stored, selection in map(view.locate, view.names):
+            if not isinstance(selection, Range) or selection.rows.step != 1 or stored.data.num_chunks > _SLICED_CHUNKS:
+                return view.table
+        whole = view.table()
+        return lambda rows: whole.slice(rows.start, len(rows)) if _is_span(rows) else view.table(rows)
+
+    def _stored_getter(self, name: str) -> Get:
+        if name not in self._getters:
+            self._getters[name] = _getter(self._whole.locate(name)[0], self.codec.converter(name).getter)
+        return self._getters[name]
+
     def _without_arrow(self, name: str, stored: Stored, rows: Rows) -> Any:
-        """A column's batch straight from its buffers, if the rows are dense numbers or lie together in one chunk."""
+        """A column's batch straight from its buffers, if the rows are few, dense, or together in one chunk."""
         if not isinstance(rows, range):
+            if len(rows) <= _FEW_ROWS and self.codec.format.type is None:
+                return list(map(self._stored_getter(name), rows.tolist()))
             dense = stored.scattered.dense(rows)
             return None if dense is None else self.codec.converter(name).dense(dense)
         spanners = self._spanners.get(name)
@@ -140,6 +160,10 @@ def _through(selection: Selection, get: Get) -> Get:
         return get if rows.start == 0 and rows.step == 1 else lambda position: get(rows[position])
     at = selection.array.data.__getitem__ if isinstance(selection, Indices) else selection.at
     return lambda position: get(at(position))
+
+
+def _is_span(rows: Rows) -> TypeGuard[range]:
+    return isinstance(rows, range) and rows.step == 1 and len(rows) > 0
 
 
 def _ranges(count: int, size: int) -> Iterator[range]:

@@ -118,7 +118,13 @@ def _number_lists_spanner(array: pa.Array) -> Span:
     bounds, items = buffers.offsets(array), array.values
     if items.type.id not in _VIEWABLE or items.null_count:
         inner = spanner(items)
-        return lambda start, stop: [inner(first, last) for first, last in pairwise(bounds[start : stop + 1])]
+
+        def nested(start: int, stop: int) -> Any:
+            first = bounds[start]
+            values = inner(first, bounds[stop])
+            return [values[begin - first : end - first] for begin, end in pairwise(bounds[start : stop + 1])]
+
+        return nested
     numbers = buffers.numbers(items)
 
     def span(start: int, stop: int) -> Any:
