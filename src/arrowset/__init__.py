@@ -1,60 +1,59 @@
 """From raw files to training batches: the API of Hugging Face `datasets`, many times faster."""
 
-import importlib
-from typing import Any
+import sys
+
+from arrowset import aliases
+from arrowset.api.column import Column
+from arrowset.api.combine import concatenate_datasets, interleave_datasets
+from arrowset.api.dataset import Dataset
+from arrowset.api.dataset_dict import DatasetDict
+from arrowset.api.iterable import IterableColumn, IterableDataset
+from arrowset.api.iterable_dict import IterableDatasetDict
+from arrowset.api.load import get_dataset_config_names, get_dataset_split_names, load_dataset, load_from_disk
+from arrowset.config import disable_caching, enable_caching, is_caching_enabled
+from arrowset.feed.loader import Loader
+from arrowset.io.download import DownloadConfig, DownloadMode, VerificationMode
+from arrowset.io.info import DatasetInfo, Version
+from arrowset.io.splits import NamedSplit, ReadInstruction, Split, SplitDict, SplitInfo
+from arrowset.progress import (
+    are_progress_bars_disabled,
+    disable_progress_bars,
+    enable_progress_bars,
+    is_progress_bar_enabled,
+)
+from arrowset.schema.features import (
+    Array2D,
+    Array3D,
+    Array4D,
+    Array5D,
+    Audio,
+    ClassLabel,
+    Features,
+    Image,
+    Json,
+    LargeList,
+    List,
+    Sequence,
+    Translation,
+    TranslationVariableLanguages,
+    Value,
+)
+from arrowset.tokenizer.tokenizer import Tokenizer
 
 __version__ = "0.1.0"
 
-_HOMES = {
-    "Column": "arrowset.api.column",
-    "concatenate_datasets": "arrowset.api.combine",
-    "interleave_datasets": "arrowset.api.combine",
-    "Dataset": "arrowset.api.dataset",
-    "DatasetDict": "arrowset.api.dataset_dict",
-    "get_dataset_config_names": "arrowset.api.load",
-    "get_dataset_split_names": "arrowset.api.load",
-    "load_dataset": "arrowset.api.load",
-    "load_from_disk": "arrowset.api.load",
-    "disable_caching": "arrowset.config",
-    "enable_caching": "arrowset.config",
-    "is_caching_enabled": "arrowset.config",
-    "DownloadConfig": "arrowset.io.download",
-    "DownloadMode": "arrowset.io.download",
-    "VerificationMode": "arrowset.io.download",
-    "DatasetInfo": "arrowset.io.info",
-    "Version": "arrowset.io.info",
-    "NamedSplit": "arrowset.io.splits",
-    "ReadInstruction": "arrowset.io.splits",
-    "Split": "arrowset.io.splits",
-    "SplitDict": "arrowset.io.splits",
-    "SplitInfo": "arrowset.io.splits",
-    "are_progress_bars_disabled": "arrowset.progress",
-    "disable_progress_bars": "arrowset.progress",
-    "enable_progress_bars": "arrowset.progress",
-    "is_progress_bar_enabled": "arrowset.progress",
-    "Array2D": "arrowset.schema.features",
-    "Array3D": "arrowset.schema.features",
-    "Array4D": "arrowset.schema.features",
-    "Array5D": "arrowset.schema.features",
-    "Audio": "arrowset.schema.features",
-    "ClassLabel": "arrowset.schema.features",
-    "Features": "arrowset.schema.features",
-    "Image": "arrowset.schema.features",
-    "Json": "arrowset.schema.features",
-    "LargeList": "arrowset.schema.features",
-    "List": "arrowset.schema.features",
-    "Sequence": "arrowset.schema.features",
-    "Translation": "arrowset.schema.features",
-    "TranslationVariableLanguages": "arrowset.schema.features",
-    "Value": "arrowset.schema.features",
-    "Tokenizer": "arrowset.tokenizer.tokenizer",
-    "IterableDataset": "arrowset.api.iterable",
-    "IterableColumn": "arrowset.api.iterable",
-    "IterableDatasetDict": "arrowset.api.iterable_dict",
-}
+disable_progress_bar = disable_progress_bars
+enable_progress_bar = enable_progress_bars
 
+__all__ = [
+    "Array2D", "Array3D", "Array4D", "Array5D", "Audio", "ClassLabel", "Column", "Dataset", "DatasetDict",
+    "DatasetInfo", "DownloadConfig", "DownloadMode", "Features", "Image", "IterableColumn", "IterableDataset",
+    "IterableDatasetDict", "Json", "LargeList", "List", "Loader", "NamedSplit", "ReadInstruction", "Sequence", "Split",
+    "SplitDict", "SplitInfo", "Tokenizer", "Translation", "TranslationVariableLanguages", "Value", "VerificationMode",
+    "Version", "are_progress_bars_disabled", "concatenate_datasets", "disable_caching", "disable_progress_bar",
+    "disable_progress_bars", "enable_caching", "enable_progress_bar", "enable_progress_bars",
+    "get_dataset_config_names", "get_dataset_split_names", "interleave_datasets", "is_caching_enabled",
+    "is_progress_bar_enabled", "load_dataset", "load_from_disk",
+]  # fmt: skip
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'arrowset' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+aliases.install(sys.modules[__name__])

@@ -3,7 +3,7 @@
 import sys
 from types import ModuleType
 
-from arrowset import errors, features, logging
+from arrowset import distributed, errors, features, logging
 from arrowset.ops.lazy import LazyRow
 
 _PUBLIC = {
@@ -34,6 +34,7 @@ def install(package: ModuleType) -> None:
 
     for path, names in _PUBLIC.items():
         add(path, **{name: getattr(package, name) for name in names})
+    add("distributed", distributed)
     add("exceptions", errors)
     add("features.features", features)
     add("formatting.formatting", LazyBatch=LazyRow, LazyRow=LazyRow)

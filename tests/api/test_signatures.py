@@ -25,12 +25,12 @@ def assert_takes_the_arguments_of(ours, theirs, name):
         assert str(by_name[each.name].default) == str(each.default), (name, each.name)
 
 
-@pytest.mark.parametrize("kind", ["Dataset", "DatasetDict", "Column"])
+@pytest.mark.parametrize("kind", ["Dataset", "DatasetDict", "Column", "IterableDataset", "IterableDatasetDict"])
 def test_methods(hf, kind):
     ours, theirs = getattr(arrowset, kind), getattr(hf, kind)
     names = [name for name in dir(theirs) if not is_left_out(name) or name == "flatten_indices"]
     assert [name for name in names if not hasattr(ours, name)] == []
-    for name in ["__init__", *names]:
+    for name in names if kind == "IterableDataset" else ["__init__", *names]:  # That one takes internal objects.
         if inspect.isfunction(getattr(getattr(theirs, name), "__func__", getattr(theirs, name))):
             assert_takes_the_arguments_of(getattr(ours, name), getattr(theirs, name), name)
 
