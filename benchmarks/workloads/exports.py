@@ -32,7 +32,7 @@ def json_rows(path):
 def csv_rows(path):
     csv.field_size_limit(1 << 30)
     with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.reader(file))
+        return [{**row, "score": float(row["score"])} for row in csv.DictReader(file)]
 
 
 @workload("W2")
@@ -63,7 +63,7 @@ def tables(bench):
 
 
 @workload("exports")
-def exports(bench):
+def everyday_exports(bench):
     for name, columns in tables(bench):
         setup = opener(bench, name, columns)
         bench.both(f"to_json, {name}", exporting(bench, "to_json"), setup=setup, target=5, check=json_rows)

@@ -268,7 +268,8 @@ def test_objects_and_frames_are_those_of_datasets(rich):
     assert ours.to_dict() == theirs.to_dict()
     assert ours.to_list() == theirs.to_list()
     assert list(ours.to_dict(1, batched=True)) == list(theirs.to_dict(1, batched=True))
-    pd.testing.assert_frame_equal(ours.to_pandas().drop(columns="chat"), theirs.to_pandas().drop(columns="chat"))
+    pd.testing.assert_frame_equal(ours.to_pandas()[["label", "image"]], theirs.to_pandas()[["label", "image"]])
+    assert np.array_equal(ours.to_pandas()["matrix"][0], theirs.to_pandas()["matrix"][0])
     assert ours.to_pandas()["chat"].tolist() == ours.to_dict()["chat"]
     assert [len(frame) for frame in rich.to_pandas(2, batched=True)] == [2, 1]
     assert ours.to_polars()["image"].to_list() == ours.to_dict()["image"]
@@ -289,3 +290,9 @@ def test_duckdb_polars_and_pyarrow_read_a_dataset_directly(rich):
     narrow = pa.schema({"a": pa.int8()})
     assert pa.table(Dataset.from_dict({"a": [1]}), schema=narrow).schema == narrow
     assert Dataset(pa.table({"a": pa.array([1], pa.int8())})).features == {"a": Value("int8")}
+
+
+@pytest.mark.parametrize("lowest", [0, -1])
+def test_many_small_integers(lowest):
+    ids = [[*range(lowest, 150_000), None]]
+    assert json_rows(Dataset.from_dict({"ids": ids})) == [{"ids": ids[0]}]

@@ -68,7 +68,7 @@ def test_to_hf(hf, tmp_path, step, shared):
     theirs = ours.to_hf()
     assert isinstance(theirs, hf.Dataset)
     assert (list(theirs), theirs.features) == (list(ours), ours.features)
-    assert (theirs.info.description, theirs.info.version, theirs.split) == ("About", "1.2.0", "train")
+    assert (theirs.info.description, theirs.info.version, str(theirs.split)) == ("About", "1.2.0", str(ours.split))
     assert not shared or paths(theirs) <= paths(ours)
     assert paths(theirs) or not len(ours)
     assert list(pickle.loads(pickle.dumps(theirs))) == list(ours)

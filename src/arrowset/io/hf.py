@@ -92,7 +92,7 @@ def _replayed(table: Any) -> View | None:
         return concat_rows(
             [View.of([b.placed(name) for b in row for name in b.names], row[0].num_rows) for row in grid]
         )
-    if not hasattr(table, "path") or not _is_still_mapped(table.path):
+    if not hasattr(table, "path") or not _is_still_mapped(table):
         return None
     view = View.from_files([ArrowFile(table.path)])
     for step, arguments, options in table.replays:
@@ -102,11 +102,16 @@ def _replayed(table: Any) -> View | None:
     return view
 
 
-def _is_still_mapped(path: str) -> bool:
-    """Whether `path` leads to the file that `datasets` opened. Linux marks a mapped file that was replaced."""
+def _is_still_mapped(table: Any) -> bool:
+    """Whether the table's path still leads to the file that its buffers lie in. Linux can tell us that."""
     maps = Path("/proc/self/maps")
-    return os.path.exists(path) and not (
-        maps.exists() and os.fsencode(f"{os.path.realpath(path)} (deleted)") in maps.read_bytes()
+    if not maps.exists():
+        return os.path.exists(table.path)
+    name = os.fsencode(" " + os.path.realpath(table.path))
+    spans = [line.split()[0].split(b"-") for line in maps.read_bytes().splitlines() if line.endswith(name)]
+    buffers = [buffer for column in table.table.columns for chunk in column.chunks[:1] for buffer in chunk.buffers()]
+    return any(
+        int(low, 16) <= buffer.address < int(high, 16) for buffer in filter(None, buffers) for low, high in spans
     )
 
 

@@ -42,6 +42,8 @@ def convert(source: Typed, target: FeatureType, parse: bool = False) -> pa.Array
         return array
     if isinstance(target, Json):
         return _to_json(source, parse)
+    if parse and family_of(feature) == "string" and isinstance(layout_of(target), dict | AnyList):
+        return _from_values(_python_values(Typed(Json(), _to_json(source, parse))), target)
     if isinstance(feature, Json) and not (parse and family_of(target) == "string"):
         return _from_values(_python_values(source), target)
     if isinstance(feature, ClassLabel) and family_of(target) == "string" and not parse:

@@ -17,7 +17,7 @@ Rendered = TypeVar("Rendered")
 
 _MOST_THREADS = 8
 # Text is rendered in several passes, which are fastest while a batch stays in the processor's cache.
-_TEXT_BATCH_BYTES = 1 << 20
+_TEXT_BATCH_BYTES = 2 << 20
 
 
 def row_ranges(num_rows: int, batch_size: int) -> Iterator[range]:

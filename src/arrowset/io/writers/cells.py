@@ -1,5 +1,6 @@
 """The text of each value of a column: plain for scalars, and JSON for anything. Every digit is kept."""
 
+import functools
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,8 @@ _NOT_FINITE = texts_of(["NaN", "Infinity", "-Infinity"])
 _SUFFIXES = texts_of(["", ".0"])
 # From here on Arrow writes an exponent, so that a whole number reads back as a float without a ".0".
 _EXPONENT_FROM = 1e10
+# Token ids and the like are looked up, which takes half the time of formatting them.
+_SMALL_INTEGERS = 1 << 18
 
 
 def columns_of(table: pa.Table) -> Iterator[tuple[str, FeatureType, pa.Array]]:
@@ -52,8 +55,17 @@ def naming(column: str) -> Iterator[None]:
         ) from None
 
 
+@functools.cache
+def _small_integers() -> pa.Array:
+    return from_numpy(np.arange(_SMALL_INTEGERS)).cast(TEXT)
+
+
 def plain_text(array: pa.Array) -> pa.Array:
     """The text of scalars, without quotes. A float always shows that it is one, and bytes must be UTF-8."""
+    if pa.types.is_integer(array.type) and len(array) > _SMALL_INTEGERS // 2:
+        values = to_numpy(array)
+        if values.min() >= 0 and values.max() < _SMALL_INTEGERS:
+            return _small_integers().take(array)
     if not pa.types.is_floating(array.type):
         return array.cast(TEXT)
     wide = array.cast(pa.float64())  # The short form of a float32 would read back as another number.

@@ -16,6 +16,7 @@ from arrowset.schema.arrays import from_numpy, offsets_of, validity
 from arrowset.table.buffers import Array, offsets
 
 TEXT = pa.large_string()
+_ESCAPE_BYTES = 6
 
 
 def text_array(bounds: Array, data: Array | bytes, valid: pa.Buffer | None = None) -> pa.Array:
@@ -56,12 +57,18 @@ def bytes_of(texts: pa.Array) -> Array:
     return np.frombuffer(texts.buffers()[2] or b"", np.uint8)[bounds[0] : bounds[-1]]
 
 
-def _splice(data: Array, starts: Array, stops: Array, replacements: pa.Array) -> Array:
-    """`data` with each span replaced. `replacements` has one more string, which is empty."""
+def _cut(data: Array, starts: Array, stops: Array) -> pa.Array:
+    """`data` in pieces, without a copy: what lies before the first span, that span, and so on by turns."""
     bounds = np.empty(2 * len(starts) + 2, np.int64)
     bounds[0], bounds[1:-1:2], bounds[2::2], bounds[-1] = 0, starts, stops, len(data)
-    kept = text_array(bounds, data).take(from_numpy(np.arange(0, len(bounds), 2)))
-    return bytes_of(joined(kept, replacements))
+    return text_array(bounds, data)
+
+
+def _splice(pieces: pa.Array, bounds: Array, replacements: Array) -> Array:
+    """The pieces end to end, with each span replaced by its stretch of `replacements` between `bounds`."""
+    every_other = pa.py_buffer(b"\x55" * (len(pieces) // 8 + 1))
+    kept = pa.Array.from_buffers(pa.bool_(), len(pieces), [None, every_other])
+    return bytes_of(pc.if_else(kept, pieces, text_array(np.repeat(bounds, 2), replacements)))
 
 
 class Escapes:
@@ -69,32 +76,30 @@ class Escapes:
 
     def __init__(self, find: Callable[[Array], Array], replacements: dict[str, str]) -> None:
         self._find = find
-        strings = [replacements.get(chr(code), "") for code in range(129)]
-        self._replacements = texts_of(strings)
-        self._growth = np.array(list(map(len, strings))) - 1
+        self._replacements = texts_of([replacements.get(chr(code), "") for code in range(128)])
 
     def __call__(self, texts: pa.Array) -> pa.Array:
         data = bytes_of(texts)
         found = np.flatnonzero(self._find(data))
         if not len(found):
             return texts
-        codes = data[found]
-        escaped = _splice(data, found, found + 1, self._replacements.take(from_numpy(np.append(codes, 128))))
+        replacements = self._replacements.take(from_numpy(data[found]))
+        added = np.asarray(offsets(replacements))
+        escaped = _splice(_cut(data, found, found + 1), added, bytes_of(replacements))
         bounds = np.asarray(offsets(texts))
         bounds = bounds - bounds[0]
-        return text_array(
-            bounds + offsets_of(self._growth[codes])[found.searchsorted(bounds)], escaped, validity(texts)
-        )
+        before = found.searchsorted(bounds)
+        return text_array(bounds + added[before] - before, escaped, validity(texts))
 
 
 @functools.cache
 def _unit_escapes() -> Array:
     r"""The six bytes `\uXXXX` for each UTF-16 code unit."""
-    table = np.empty((1 << 16, 6), np.uint8)
+    table = np.empty((1 << 16, _ESCAPE_BYTES), np.uint8)
     table[:, :2] = tuple(b"\\u")
     digits = np.arange(1 << 16, dtype=">u2").tobytes().hex().encode()
     table[:, 2:] = np.frombuffer(digits, np.uint8).reshape(-1, 4)
-    return table.view("V6").ravel()
+    return table.view(f"V{_ESCAPE_BYTES}").ravel()
 
 
 def ascii_json(data: Array) -> Array:
@@ -103,12 +108,10 @@ def ascii_json(data: Array) -> Array:
         return data
     wide = data >= 0x80
     edges = np.flatnonzero(wide[1:] != wide[:-1]) + 1
-    starts, stops = edges[::2], edges[1::2]
-    # The byte after each run, set to zero, ends the run among the code units too.
-    wide[stops] = True
-    runs = data[wide]
-    runs[np.cumsum(stops - starts + 1) - 1] = 0
-    units = np.frombuffer(str(runs.data, "utf-8").encode("utf-16-le"), "<u2")
-    ends = np.flatnonzero(units == 0)
-    bounds = np.concatenate([[0], ends - np.arange(len(ends)), [len(units) - len(ends)]]) * 6
-    return _splice(data, starts, stops, text_array(bounds, _unit_escapes().take(units[units != 0]).view(np.uint8)))
+    pieces = _cut(data, edges[::2], edges[1::2])
+    runs = joined(pieces.take(from_numpy(np.arange(1, len(pieces), 2))), "\0")
+    units = np.frombuffer(str(bytes_of(runs).data, "utf-8").encode("utf-16-le"), "<u2")
+    is_end = units == 0
+    ends = np.flatnonzero(is_end)
+    bounds = np.append(0, ends - np.arange(len(ends))) * _ESCAPE_BYTES
+    return _splice(pieces, bounds, _unit_escapes().take(units[~is_end]).view(np.uint8))
