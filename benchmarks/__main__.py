@@ -1,11 +1,13 @@
 """Runs workloads beside their peers, each module in a fresh process, and prints the ratio table."""
 
+import compileall
 import json
 import multiprocessing
 import os
 import pkgutil
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -47,6 +49,8 @@ def main(
     modules = [module for module in modules if chosen(module, names)]
     if not modules:
         raise click.UsageError(f"No workload is called {' or '.join(names)}. See benchmarks/workloads.")
+    # pip compiles what it installs, but not an editable package, and whole processes are timed.
+    compileall.compile_dir(Path(find_spec("arrowset").origin).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         if corpus is None:
             corpus = Path(folder, "corpus.txt")
