@@ -132,7 +132,7 @@ def token_table(table, ids, lengths):
 def gigatoken_batch(tokenizer, table):
     import awkward
 
-    ids = tokenizer.encode_batch(awkward.from_arrow(table["text"])).layout
+    ids = tokenizer.encode_batch(awkward.from_arrow(table["text"].cast(pa.large_string()))).layout
     return token_table(table, np.asarray(ids.content.data), np.diff(ids.offsets.data))
 
 
@@ -204,7 +204,7 @@ def question_answering(bench):
 def share_beside_transformers(bench):
     """The time of a `map` outside its function, which calls the transformers tokenizer, against the whole."""
     dataset, _ = questions(bench)
-    dataset, tokenizer, inside = dataset.shard(3, 0), auto(BERT), []
+    dataset, tokenizer, inside, last = dataset.shard(2, 0), auto(BERT), [], []
 
     def encode(batch, kind):
         started = time.perf_counter()
@@ -214,12 +214,14 @@ def share_beside_transformers(bench):
             result = {
                 key: tuple(tuple(row) if isinstance(row, list) else row for row in rows) for key, rows in result.items()
             }
+        last[:] = [result]  # Freeing the objects of the batch before is a cost of the tokenizer, whoever calls it.
         inside.append(time.perf_counter() - started)
         return result
 
     for kind in ("lists", "tuples", "np", "pt"):
-        inside.clear()
         run = partial(dataset.map, partial(encode, kind=kind), batched=True, remove_columns=dataset.column_names)
+        bench.time(run, len, runs=1)  # Pays for the imports.
+        inside.clear()
         whole = bench.time(run, len, runs=1)
         share = Timing(whole.seconds - sum(inside), whole.megabytes, None)
         note = f"{share.seconds / whole.seconds:.0%} of the time"
@@ -256,7 +258,7 @@ def single_texts(bench):
                 "tokens",
                 lambda tokenizer: [tokenizer.tokenize(text, None, True) for text in texts],
                 lambda text: encode(text).tokens,
-            ),  # noqa: B023
+            ),
         ):
             mine = cold(bench, partial(new_tokenizer, source), ours, lambda result: result)
             theirs = bench.time(partial(lambda call: list(map(call, texts)), peer))

@@ -92,7 +92,7 @@ class Encoding:
     def tokens(self) -> list[str]:
         """The string of each token."""
         ids, pipeline = self.ids, self._layout.pipeline
-        tokens = [pipeline.tokens[token_id] for token_id in ids]
+        tokens = list(map(pipeline.token_of, ids))
         for side in range(self.n_sequences if pipeline.repeatable else 0):
             span = self._span(side)
             if not pipeline.irregular_ids.isdisjoint(ids[span.start : span.stop]):

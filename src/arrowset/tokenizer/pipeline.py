@@ -6,7 +6,7 @@ the last few are kept by that name: a worker that is sent the same tokenizer wit
 
 import json
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import xxhash
@@ -34,6 +34,7 @@ class Pipeline:
         self.digest = xxhash.xxh3_128_hexdigest(self.text.encode())
         self.template = read_template(processor and json.loads(processor.__getstate__()))
         self.engine = Engine(backend)
+        self.token_of = cache(backend.id_to_token)
         self.repeatable = not getattr(backend.model, "dropout", None)
         self.splits_special_tokens: bool = backend.encode_special_tokens
         sides = [piece.side for piece in self.template.single]
@@ -65,14 +66,8 @@ class Pipeline:
         return list(self.backend.encode(text, is_pretokenized=isinstance(text, list), add_special_tokens=False).tokens)
 
     @cached_property
-    def tokens(self) -> list[str]:
-        """The token of each id."""
-        vocab = self.backend.get_vocab()
-        return [self.backend.id_to_token(token_id) or "" for token_id in range(max(vocab.values(), default=-1) + 1)]
-
-    @cached_property
     def irregular_ids(self) -> frozenset[int]:
-        """The ids whose token is the text that they matched, and so need not be the one in `tokens`."""
+        """The ids whose token is the text that they matched, and so need not be that of `token_of`."""
         added = self.backend.get_added_tokens_decoder().items()
         ids = {token_id for token_id, token in added if token.lstrip or token.rstrip or token.normalized}
         if type(self.backend.model).__name__ == "Unigram":

@@ -119,7 +119,7 @@ class Single:
         if truncation and len(encoding) > truncation.max_length:
             return None
         if padding:
-            token, side = self._pipeline.backend.id_to_token(padding.token_id), "left" if padding.left else "right"
+            token, side = self._pipeline.token_of(padding.token_id), "left" if padding.left else "right"
             options = {"pad_id": padding.token_id, "pad_type_id": padding.type_id, "pad_token": token}
             encoding.pad(padding.width(len(encoding)), direction=side, **options)
         return encoding

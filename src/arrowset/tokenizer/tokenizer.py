@@ -217,8 +217,7 @@ class Tokenizer(Vocabulary):
         """The string of each token of a text."""
         ids = self.encode(text, pair, add_special_tokens, is_split_into_words=is_split_into_words)
         if self._pipeline.irregular_ids.isdisjoint(ids):
-            tokens = self._pipeline.tokens
-            return [tokens[token_id] for token_id in ids]
+            return list(map(self._pipeline.token_of, ids))
         return self(text, pair, add_special_tokens=add_special_tokens, is_split_into_words=is_split_into_words).tokens()
 
     def pad(

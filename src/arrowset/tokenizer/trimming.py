@@ -49,7 +49,10 @@ def _count(token: str) -> tuple[int, int]:
 @lru_cache(maxsize=4)
 def _tables(pipeline: Pipeline) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
     """The counts of each id, and which ids are added tokens that swallow the spaces beside them."""
-    stripping = np.zeros(len(pipeline.tokens), np.bool_)
+    vocab = pipeline.backend.get_vocab()
+    counts = np.zeros((max(vocab.values()) + 1, 2), np.int32)
+    counts[list(vocab.values())] = list(map(_count, vocab))
+    stripping = np.zeros(len(counts), np.bool_)
     for token_id, token in pipeline.backend.get_added_tokens_decoder().items():
         stripping[token_id] = token.lstrip or token.rstrip
-    return np.array([_count(token) for token in pipeline.tokens], np.int32), stripping
+    return counts, stripping
