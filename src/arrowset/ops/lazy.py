@@ -137,6 +137,11 @@ class LazyRow(MutableMapping[str, Any]):
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
+    @property
+    def data(self) -> dict[str, Any]:
+        """All the columns, as a plain dict."""
+        return dict(self)
+
     def copy(self) -> Self:
         """A shallow copy, which is lazy too."""
         twin = type(self)(self.cells, self.index)
