@@ -49,12 +49,11 @@ def stream(write):
 
 @pytest.fixture
 def block_size(monkeypatch, tmp_path_factory):
-    """Set the size of a block, and of a piece to a few blocks. The cache starts anew."""
+    """Set the size of a block, and of a stream's piece to a few blocks. The cache starts anew."""
 
     def block_size(size):
         monkeypatch.setattr(limits, "BLOCK_BYTES", size)
-        monkeypatch.setattr(limits, "MIN_PIECE_BYTES", 3 * size)
-        monkeypatch.setattr(limits, "PIECES_WANTED", 4)
+        monkeypatch.setattr(limits, "STREAM_PIECE_BYTES", 3 * size)
         monkeypatch.setenv("ARROWSET_CACHE", str(tmp_path_factory.mktemp("cache")))
 
     return block_size

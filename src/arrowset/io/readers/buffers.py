@@ -1,9 +1,23 @@
-"""Arrow text arrays from their buffers. Unlike `pa.array`, this never imports pandas."""
+"""From a block of bytes to offsets, and from offsets to Arrow strings. Unlike `pa.array`, this imports no pandas."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
+
+_CACHED_BYTES = 1 << 18
+
+
+def positions_in(text: np.ndarray, test: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """The positions of the bytes that pass `test`. Working in stretches keeps its temporaries in the CPU's cache."""
+    starts = range(0, max(len(text), 1), _CACHED_BYTES)
+    return np.concatenate([test(text[start : start + _CACHED_BYTES]).nonzero()[0] + start for start in starts])
+
+
+def line_bounds(data: bytes | memoryview) -> np.ndarray:
+    """Where each line starts, and where the last one ends."""
+    ends = positions_in(np.frombuffer(data, np.uint8), lambda text: text == ord("\n")) + 1
+    return np.concatenate([[0], ends] if data[-1] == ord("\n") else [[0], ends, [len(data)]])
 
 
 def text_array(data: bytes, offsets: np.ndarray) -> pa.Array:

@@ -19,7 +19,17 @@ import pyarrow as pa
 from arrowset.errors import ArgumentError, LimitError, ParseError
 from arrowset.io.readers import limits
 from arrowset.io.readers.csv_cells import Cells, CellSource
-from arrowset.io.readers.csv_types import MARKER, MARKERS, TEXT, Spelling, type_of, without, words_array
+from arrowset.io.readers.csv_types import (
+    MARKER,
+    MARKERS,
+    TEXT,
+    Spelling,
+    first_number,
+    is_text,
+    type_of,
+    without,
+    words_array,
+)
 from arrowset.io.readers.source import FileSource, Span, converted, merge_small
 from arrowset.schema.encode import encode_column
 from arrowset.table.gather import join
@@ -101,36 +111,37 @@ class CsvSource(CellSource):
         true, false = (tuple(map(str, words or ())) for words in (self.true_values, self.false_values))
         return Spelling(self.decimal or ".", self.thousands, markers, true, false)
 
-    def _columns(self, table: pa.Table) -> Iterator[tuple[str, pa.Array]]:
+    def _columns(self, table: pa.Table) -> dict[str, pa.Array]:
         """The columns of a block, with null for the `na_values`."""
-        for name, column in zip(table.column_names, table.columns, strict=True):
-            cells = join([column])
-            words = self.na_values.get(name) if isinstance(self.na_values, Mapping) else self.na_values
-            if words is not None and self.na_filter and name not in (self.converters or ()):
-                words = [words] if isinstance(words, str | int | float) else words
-                cells = without(cells, words_array(tuple(map(str, words))))
-            yield name, cells
+        columns = {name: join([column]) for name, column in zip(table.column_names, table.columns, strict=True)}
+        for name, cells in columns.items() if self.na_values is not None and self.na_filter else ():
+            words = self.na_values.get(name, ()) if isinstance(self.na_values, Mapping) else self.na_values
+            words = [words] if isinstance(words, str | int | float) else words
+            if name not in (self.converters or ()):
+                columns[name] = without(cells, words_array(tuple(map(str, words))))
+        return columns
 
-    def _table(self, block: pa.Table, convert: Callable[[str, pa.Array], pa.Array]) -> pa.Table:
-        fields, columns = [], []
-        for name, cells in self._columns(block):
+    def _table(self, block: pa.Table, convert: Callable[[str, pa.Array], pa.Array], known: Kinds) -> pa.Table:
+        """The block with its columns converted, but for those that keep the type `known` of them."""
+        columns = self._columns(block)
+        parsed = self._spelling.parse_alike(columns, known)
+        fields = []
+        for name, cells in columns.items():
             if converter := (self.converters or {}).get(name):
-                column_field, values = encode_column(
-                    name, [converter(cell or "") for cell in cells.to_pylist()], narrow=False
-                )
+                values = [converter(cell or "") for cell in cells.to_pylist()]
+                column_field, columns[name] = encode_column(name, values, narrow=False)
             else:
-                values = convert(name, cells)
-                column_field = pa.field(name, values.type)
+                columns[name] = parsed[name] if name in parsed else convert(name, cells)
+                column_field = pa.field(name, columns[name].type)
             fields.append(column_field)
-            columns.append(values)
-        return pa.Table.from_arrays(columns, schema=pa.schema(fields)) if fields else block
+        return pa.Table.from_arrays(list(columns.values()), schema=pa.schema(fields)) if fields else block
 
     @cached_property
     def _kinds(self) -> Kinds:
         """What the start of the data holds. A stream looks further, because it cannot read again."""
         if self.declared is not None:
             return {}
-        return self._survey(limits.BLOCK_BYTES // (32 if self.eager else 1) + 1)
+        return self._survey(limits.BLOCK_BYTES // (64 if self.eager else 1) + 1)
 
     @cached_property
     def _final_kinds(self) -> Kinds:
@@ -142,13 +153,19 @@ class CsvSource(CellSource):
             for file in self.files[: most_bytes and _SAMPLED_FILES]:
                 with closing(self._cells(Span(file, 0), most_bytes, quiet=True)) as blocks:
                     for block in blocks:
-                        for name, cells in self._columns(block.table):
-                            if name not in kinds:
-                                self._warn_of_commas(file.name, name, cells)
-                            kinds[name] = self._spelling.parse(cells, kinds.get(name, 0))[0]
+                        self._learn(kinds, file.name, self._columns(block.table))
                         if left is not None and (left := left - 2 * block.table.get_total_buffer_size()) <= 0:
                             return kinds
         return kinds
+
+    def _learn(self, kinds: Kinds, file_name: str, columns: dict[str, pa.Array]) -> None:
+        likely = {name: first_number(cells) for name, cells in columns.items() if name not in kinds and self.eager}
+        confirmed = self._spelling.parse_alike(columns, likely)
+        for name, cells in columns.items():
+            flags = likely[name] if name in confirmed else self._spelling.parse(cells, kinds.get(name, 0))[0]
+            if name not in kinds and is_text(flags):
+                self._warn_of_commas(file_name, name, cells)
+            kinds[name] = flags
 
     def _warn_of_commas(self, file_name: str, name: str, cells: pa.Array) -> None:
         if self.decimal or self.thousands or name in (self.converters or ()):
@@ -173,7 +190,7 @@ class CsvSource(CellSource):
             notes.append(f"{_NOTE}{flags} {name}")
             return pa.nulls(len(cells), type_of(known))
 
-        table = self._table(block, convert)
+        table = self._table(block, convert, self._kinds)
         for note in notes:
             table = table.append_column(note, pa.nulls(len(table)))
         return table
@@ -184,16 +201,16 @@ class CsvSource(CellSource):
             flags, values = self._spelling.parse(cells, known)
             if known in (0, MARKER) and flags != known and (flags == MARKER or values.type != pa.string()):
                 flags, values = self._spelling.parse(cells, self._final_kinds.get(name, 0))
-            if known and _is_text(flags) != _is_text(known):
+            if known and is_text(flags) != is_text(known):
                 raise self._changed_type(block, name, cells, known)
             kinds[name] = flags
             return values
 
-        return self._shape(self._table(block.table, convert))
+        return self._shape(self._table(block.table, convert, {}))
 
     def _changed_type(self, block: Cells, name: str, cells: pa.Array, known: int) -> ParseError:
         def changes(row: int) -> bool:
-            return _is_text(self._spelling.parse(cells[: row + 1], known)[0]) != _is_text(known)
+            return is_text(self._spelling.parse(cells[: row + 1], known)[0]) != is_text(known)
 
         row = bisect_left(range(len(cells) - 1), True, key=changes)
         return ParseError(
@@ -202,7 +219,7 @@ class CsvSource(CellSource):
         )
 
     def _as_declared(self, block: Cells) -> pa.Table:
-        return converted(lambda rows: self._shape(self._table(rows, self._for_declared)), *block)
+        return converted(lambda rows: self._shape(self._table(rows, self._for_declared, {})), *block)
 
     def _for_declared(self, name: str, cells: pa.Array) -> pa.Array:
         """The cells in the form from which the declared type is one cast away."""
@@ -214,7 +231,3 @@ class CsvSource(CellSource):
             return self._spelling.cleaned(cells)
         values = self._spelling.parse(cells)[1]
         return self._spelling.standard(self._spelling.cleaned(cells)) if values.type == pa.string() else values
-
-
-def _is_text(flags: int) -> bool:
-    return bool(type_of(flags) == pa.string())

@@ -15,14 +15,14 @@ import pyarrow.csv
 
 from arrowset.errors import ArgumentError, missing_column
 from arrowset.io.datafile import DataFile
-from arrowset.io.readers import csv_header
+from arrowset.io.readers import csv_header, limits
 from arrowset.io.readers.buffers import text_array_of
 from arrowset.io.readers.csv_dialect import Dialect, Record
 from arrowset.io.readers.csv_types import without, words_array
 from arrowset.io.readers.cursor import BadLines, Cursor, DecodingSource, even_offsets, spans_from
 from arrowset.io.readers.source import Span, empty_table
 
-_HEAD_BYTES = 64 << 10
+_HEAD_BYTES = 32 << 10
 
 
 class Cells(NamedTuple):
@@ -88,22 +88,37 @@ class CellSource(DecodingSource):
         return self.keep_default_na and self.na_filter
 
     def _split(self, file: DataFile, piece_bytes: int) -> list[Span]:
-        """Only a pass from the start can tell which line ends are inside quotes, so a stream does not split."""
-        counts_rows = self.nrows is not None or not isinstance(self.skiprows or 0, int)
-        if not (self.eager and self._can_seek(file)) or counts_rows or self.on_bad_lines != "error":
+        dialect = self._dialect(file)
+        counts_rows = self.nrows is not None or not isinstance(self.skiprows or 0, int) or self.on_bad_lines != "error"
+        if counts_rows or not (self.eager and self._can_seek(file) and dialect.suits_arrow):
             return super()._split(file, piece_bytes)
-        starts, wanted = [0], even_offsets(file, piece_bytes)
-        with self._open(Span(file, 0), max(1, min(piece_bytes >> 4, 1 << 20))) as cursor:
-            dialect = _File(self, cursor).dialect
-            for _ in cursor.blocks():
-                end = dialect.plain_end(cursor.data, cursor.position, cursor.lines_end())
-                if end is None or not wanted or (end == cursor.position and len(cursor.data) > piece_bytes):
+        with self._open(Span(file, 0), _HEAD_BYTES) as cursor:
+            _File(self, cursor)
+            starts = [0]
+            known = cursor.offset + cursor.position
+        with file.open() as stream:
+            for offset in even_offsets(file, piece_bytes):
+                if offset <= known:
+                    continue
+                stream.seek(offset)
+                certain = dialect.record_start(stream.read(_HEAD_BYTES))
+                start = self._walk(Span(file, 0, known), offset) if certain is None else offset + certain
+                if start is None:
                     break
-                cursor.position = end
-                if cursor.offset + end >= wanted[0]:
-                    starts.append(cursor.offset + end)
-                    wanted = [offset for offset in wanted if offset > starts[-1]]
+                starts.append(known := start)
         return spans_from(file, starts)
+
+    def _walk(self, span: Span, offset: int) -> int | None:
+        """The start of a record at or past `offset`, found by following the quotes from the start of `span`."""
+        with self._open(span, min(limits.BLOCK_BYTES, _HEAD_BYTES * 4)) as cursor:
+            for _ in cursor.blocks():
+                end = self._dialect(span.file).plain_end(cursor.data, cursor.position, cursor.lines_end())
+                if end is None or len(cursor.data) > limits.MAX_RECORD_BYTES // 4:
+                    return None
+                if cursor.offset + end >= offset:
+                    return cursor.offset + end
+                cursor.position = end
+        return None
 
     def _cells(self, span: Span, block_bytes: int | None = None, quiet: bool = False) -> Iterator[Cells]:
         """The wanted columns of a span, as text."""

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from arrowset.io.readers.buffers import positions_in
+
 _LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n|\Z)")
 
 
@@ -49,7 +51,7 @@ class Dialect:
         if not self.quote or data.find(self.quote, start, stop) < 0:
             return stop
         text = np.frombuffer(data, np.uint8, stop - start, start)
-        quotes = np.flatnonzero(text == self.quote[0])
+        quotes = positions_in(text, lambda part: part == self.quote[0])
         edges = np.zeros(256, bool)
         edges[list(b"\r\n" + self.separator.encode())] = True
         if quotes[0] > 0 and not edges[text[quotes[0] - 1]]:
@@ -66,6 +68,18 @@ class Dialect:
             stop = max(feed + 1, data.rfind(b"\r", max(feed, start), opening) + 1, start)
             count = int(np.searchsorted(quotes, stop - start))
         return stop
+
+    def record_start(self, data: bytes) -> int | None:
+        """The start of a record in `data`, which is from the middle of a file, if one is certain.
+
+        Inside a quoted field quotes come in pairs, so an odd number after other text cannot leave one open.
+        """
+        if not self.quote:
+            return None
+        quote, edge = re.escape(self.quote), re.escape(self.separator.encode()) + rb"\r\n"
+        closing = re.search(b"%s(?<=[^%s%s].)(?:%s)*(?=[%s])" % (quote, quote, edge, quote * 2, edge), data)
+        rest = closing and next(self.records(data, closing.end(), data.rfind(b"\n") + 1, False), None)
+        return rest.stop if rest and not rest.problem else None
 
     def records(self, data: bytes, start: int, stop: int, final: bool) -> Iterator[Record]:
         """The whole records of `data[start:stop]`, which ends with a line. A blank line has no fields."""

@@ -6,8 +6,9 @@ if nothing is lost by that: a leading zero, a plus sign or too many digits make 
 """
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -27,8 +28,10 @@ MARKERS = (
 _EXACT_IN_FLOAT = 2**53
 _NUMBER = re.compile(r"-?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|-?inf(?:inity)?", re.IGNORECASE)
 _PROBED_CELLS = 8
+_SHORT_COLUMN = 10_000
 
 
+@cache
 def type_of(flags: int) -> pa.DataType:
     """The type of a column that holds the given kinds of cell."""
     clashes = (BOOLEAN | INTEGER, BOOLEAN | FLOAT, FLOAT | _PAST_FLOAT, _NEGATIVE | _PAST_INT64, TEXT)
@@ -39,6 +42,17 @@ def type_of(flags: int) -> pa.DataType:
     if flags & INTEGER:
         return pa.uint64() if flags & _PAST_INT64 else pa.int64()
     return pa.bool_() if flags & BOOLEAN else pa.null()
+
+
+def is_text(flags: int) -> bool:
+    """Whether a column that holds the given kinds of cell is one of strings."""
+    return bool(type_of(flags) == pa.string())
+
+
+def first_number(cells: pa.Array) -> int:
+    """The flag of the first cell if it is plainly a number, and else 0."""
+    cell = cells[0].as_py() if len(cells) else None
+    return 0 if cell is None or not _NUMBER.fullmatch(cell) else FLOAT if "." in cell else INTEGER
 
 
 @dataclass(frozen=True)
@@ -53,7 +67,7 @@ class Spelling:
 
     def parse(self, cells: pa.Array, known: int = 0) -> tuple[int, pa.Array]:
         """The flags of `cells` joined with those `known`, and the values in the type that the flags give."""
-        if known != MARKER and type_of(known) == pa.string():
+        if known != MARKER and is_text(known):
             return known, cells
         flags, values = self._narrowest(cells, bool(known & FLOAT))
         flags |= known
@@ -63,6 +77,23 @@ class Spelling:
         if values.null_count == len(values):
             return flags, pa.nulls(len(values), kind)
         return flags, values if values.type == kind else values.cast(kind)
+
+    def parse_alike(self, columns: Mapping[str, pa.Array], known: Mapping[str, int]) -> dict[str, pa.Array]:
+        """The values of the columns that keep the numeric type `known` of them. Some may be left out.
+
+        The columns of one type are parsed as one array: in a wide table, the calls would cost more than the work.
+        """
+        groups: dict[int, list[str]] = {}
+        for name, cells in columns.items():
+            if len(cells) < _SHORT_COLUMN and known.get(name, 0) & (INTEGER | FLOAT) and not is_text(known[name]):
+                groups.setdefault(known[name], []).append(name)
+        parsed = {}
+        for flags, names in groups.items():
+            values = self.parse(pa.concat_arrays([columns[name] for name in names]), flags)[1]
+            if values.type == type_of(flags):
+                rows = len(values) // len(names)
+                parsed |= {name: values.slice(number * rows, rows) for number, name in enumerate(names)}
+        return parsed
 
     def _narrowest(self, cells: pa.Array, floats: bool) -> tuple[int, pa.Array]:
         if cells.null_count == len(cells):

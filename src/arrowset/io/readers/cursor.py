@@ -113,7 +113,7 @@ class Cursor:
         self.offset += self.position
         size = max(self._block, min(len(rest), limits.MAX_RECORD_BYTES + 1 - len(rest)))
         left = None if self._stop is None else self._stop - self.offset - len(rest)
-        new = self._read(size if left is None else min(size, left))
+        new = self._read(left if left is not None and left < 2 * size else size)
         if len(new) == left:
             self.final = True
         elif len(new) < size:

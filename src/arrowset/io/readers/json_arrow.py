@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
+from arrowset.io.readers.buffers import line_bounds, positions_in
 from arrowset.io.readers.json_scan import marks_of
 from arrowset.schema.base import MAX_DEPTH
 from arrowset.table import buffers
@@ -25,8 +26,7 @@ _SAFE_DEPTH = 500
 
 def parse(text: memoryview, blank_lines: bool) -> pa.Table | None:
     """The table for JSON Lines, or None if it cannot be shown to be exact."""
-    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1
-    bounds = np.concatenate([[0], ends] if text[-1] == ord("\n") else [[0], ends, [len(text)]])
+    bounds = line_bounds(text)
     lengths = np.diff(bounds)
     if not _OPENS_OBJECT.match(text) or _may_nest_deeply(text, bounds, lengths):
         return None
@@ -43,7 +43,7 @@ def parse(text: memoryview, blank_lines: bool) -> pa.Table | None:
 def _may_nest_deeply(text: memoryview, bounds: np.ndarray, lengths: np.ndarray) -> bool:
     if lengths.max() <= _SAFE_DEPTH:
         return False
-    opening = np.flatnonzero(np.frombuffer(text, np.uint8) | 0x20 == ord("{"))
+    opening = positions_in(np.frombuffer(text, np.uint8), lambda part: part | 0x20 == ord("{"))  # Also [.
     if np.diff(np.searchsorted(opening, bounds)).max() <= _SAFE_DEPTH:
         return False
     return bool(marks_of(text, 0, len(text)).depths.max(initial=0) > _SAFE_DEPTH)

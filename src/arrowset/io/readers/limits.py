@@ -1,13 +1,10 @@
-"""The sizes that readers work in, and the limits past which they refuse a file."""
+"""The sizes that readers work in, and the limit past which they refuse a record."""
 
-BLOCK_BYTES = 4 << 20
-"""How much of a file is parsed at once."""
+BLOCK_BYTES = 6 << 20
+"""How much of a file is parsed at once. No piece of an eager load is larger, so a thread never waits on another."""
 
-MIN_PIECE_BYTES = 8 << 20
-MAX_PIECE_BYTES = 256 << 20
-PIECES_WANTED = 32
-"""A load is cut into about this many pieces, within the two sizes above."""
-
+MIN_PIECE_BYTES = 512 << 10
+STREAM_PIECE_BYTES = 128 << 20
 MAX_PIECE_FILES = 500
 
 MAX_RECORD_BYTES = 256 << 20

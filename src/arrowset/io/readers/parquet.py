@@ -34,6 +34,15 @@ class ParquetSource(FileSource):
         if self.on_bad_files not in _POLICIES:
             raise ArgumentError(f"on_bad_files={self.on_bad_files!r} is not one of {listed(_POLICIES)}.")
 
+    def parts(self, piece: int) -> list[Span]:
+        """Each row group."""
+        (span,) = self._pieces[piece]
+        if self.on_bad_files != "error":
+            return [span]
+        with _open(span.file) as (_, parquet):
+            groups = range(parquet.num_row_groups)[span.start : span.stop]
+        return [Span(span.file, span.weight // len(groups), group, group + 1) for group in groups]
+
     def _split(self, file: DataFile, piece_bytes: int) -> list[Span]:
         if file.local is None or self.on_bad_files != "error":
             return super()._split(file, piece_bytes)

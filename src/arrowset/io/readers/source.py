@@ -62,6 +62,18 @@ class FileSource:
         tables = self._tables(self._pieces[piece])
         yield from merge_small(tables) if self.eager else tables
 
+    def file_of(self, piece: int) -> DataFile:
+        """The first file of a piece, which in a stream is its only one."""
+        return self._pieces[piece][0].file
+
+    def parts(self, piece: int) -> list[Span]:
+        """The smallest parts of a piece that `read_part` can read on their own."""
+        return self._pieces[piece]
+
+    def read_part(self, part: Span) -> Iterator[pa.Table]:
+        """The rows of one of the `parts`."""
+        return self._tables([part])
+
     def read_whole(self, run: Callable[["FileSource"], View]) -> View:
         """All the rows, by as many runs as the format needs."""
         return run(self)
@@ -87,8 +99,9 @@ class FileSource:
 
     @cached_property
     def _pieces(self) -> list[list[Span]]:
-        share = sum(file.size for file in self._planned_files) // limits.PIECES_WANTED
-        piece_bytes = min(max(share, limits.MIN_PIECE_BYTES), limits.MAX_PIECE_BYTES)
+        share = sum(file.size for file in self._planned_files) // 4 + 1
+        piece_bytes = min(max(share, limits.MIN_PIECE_BYTES), limits.BLOCK_BYTES)
+        piece_bytes = piece_bytes if self.eager else limits.STREAM_PIECE_BYTES
         pieces: list[list[Span]] = []
         room = 0
         for file in self._planned_files:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from arrowset.errors import ArgumentError, listed
 from arrowset.io.datafile import DataFile
-from arrowset.io.readers.buffers import text_array, text_array_of
+from arrowset.io.readers.buffers import line_bounds, text_array, text_array_of
 from arrowset.io.readers.cursor import Cursor, DecodingSource
 from arrowset.io.readers.source import Span
 
@@ -68,11 +68,13 @@ class TextSource(DecodingSource):
             return text_array_of([data])
         if self.sample_by == "paragraph":
             return text_array_of([paragraph for paragraph in data.split(b"\n\n") if paragraph])
-        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1
-        if not self.keep_linebreaks:
-            ends -= np.arange(1, len(ends) + 1)
-        text = data if self.keep_linebreaks else data.replace(b"\n", b"")
-        return text_array(text, np.concatenate([[0], ends] if data.endswith(b"\n") else [[0], ends, [len(text)]]))
+        bounds = line_bounds(data)
+        if self.keep_linebreaks:
+            return text_array(data, bounds)
+        text = data.replace(b"\n", b"")
+        bounds -= np.arange(len(bounds))
+        bounds[-1] = len(text)
+        return text_array(text, bounds)
 
 
 def _with_line_feeds(data: bytes) -> bytes:
