@@ -115,9 +115,13 @@ def everyday_transforms(bench: Bench):
     def lower(batch):
         return {"text": [text.lower() for text in batch["text"]]}
 
+    def measure(batch):
+        return {"size": [len(text) for text in batch["text"]]}
+
     calls = {
         "map by row, a new number": (lambda ds: ds.map(lambda row: {"size": len(row["text"])}), 15),
         "map by row, changed text": (lambda ds: ds.map(lambda row: {"text": row["text"].lower()}), 15),
+        "map batched, a new number": (lambda ds: ds.map(measure, batched=True), 2),
         "map batched, changed text": (lambda ds: ds.map(lower, batched=True), 2),
         "map by row, after shuffle": (lambda ds: ds.shuffle(0).map(lambda row: {"size": len(row["text"])}), 15),
         "filter by row": (lambda ds: ds.filter(lambda row: "the" in row["text"]), 4),
