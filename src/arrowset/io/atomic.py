@@ -98,8 +98,9 @@ def _commit(staged: Path, target: Path, earlier: set[str]) -> None:
     if movable and same_owner and _holds_only(target, earlier | new) and _exchange(staged, target):
         return
     for name in new:
-        if (target / name).is_dir() or any((target / parent).is_file() for parent in Path(name).parents):
-            raise FileExistsError(f"{target / name} cannot be written: something else in {target} is in its way.")
+        path = target / name
+        if path.is_dir() or any(parent.is_file() for parent in path.parents) or not _inside(target, name):
+            raise FileExistsError(f"{path} cannot be written: a file, folder or link in {target} is in its way.")
     (staged / _OBSOLETE).write_text(json.dumps(sorted(earlier - new)))
     staged.rename(target / _JOURNAL)
     _replay(target)

@@ -216,6 +216,15 @@ def test_a_state_file_of_the_users_own_is_not_overwritten(write):
     assert list(load_from_disk(folder)) == ["a"] and (folder / "state.json").read_text() == '{"step": 7}'
 
 
+def test_a_linked_split_stops_the_save_before_anything_changes(tmp_path):
+    DatasetDict(a=numbers()).save_to_disk(tmp_path / "out")
+    (tmp_path / "out/a").rename(tmp_path / "elsewhere")
+    (tmp_path / "out/a").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(FileExistsError, match="link"):
+        DatasetDict(a=numbers(1)).save_to_disk(tmp_path / "out")
+    assert len(load_from_disk(tmp_path / "out")["a"]) == 100
+
+
 def test_nothing_is_written_into_an_opened_folder(tmp_path):
     numbers().save_to_disk(tmp_path / "in")
     before = sorted(tmp_path.rglob("*"))

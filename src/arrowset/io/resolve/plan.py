@@ -198,7 +198,7 @@ def _options_for(url: str, config: DownloadConfig) -> dict[str, Any]:
         from huggingface_hub import constants, utils
 
         if url.startswith(f"{constants.ENDPOINT}/"):
-            return {"headers": utils.build_hf_headers(token=config.token), **options}
+            return {"headers": utils.build_hf_headers(token=config.token), **options}  # type: ignore[attr-defined]
     if url.startswith("hf://") and config.token is not None:
         return {"token": config.token, **options.get("hf", options)}
     return options
