@@ -5,14 +5,13 @@ made-up text, so that its tables are built and its code is loaded, but its cache
 """
 
 import csv
-import json
 import os
 import subprocess
 import sys
 import time
 from dataclasses import replace
 from functools import partial
-from itertools import chain, cycle, islice
+from itertools import chain, cycle, islice, product
 from unittest import mock
 
 import numpy as np
@@ -35,8 +34,8 @@ QUESTION_OPTIONS = {
     "return_overflowing_tokens": True, "return_offsets_mapping": True,
 }  # fmt: skip
 WARM_UP = ["zq xj"] * 4
-# transformers gets this part of a corpus, and its time is scaled up: it is linear, and would take minutes.
-PEER_PART = 8
+# transformers gets about this much of a corpus, and its time is scaled up: the whole would take minutes.
+PEER_BYTES = 6e6
 
 
 def auto(name):
@@ -69,9 +68,9 @@ def on_disk(bench, name, columns):
     return arrowset.load_from_disk(bench.folder / name), datasets.load_from_disk(str(bench.folder / name))
 
 
-def digest(dataset, columns=("input_ids", "attention_mask"), rows=None):
+def digest(dataset, columns=("input_ids", "attention_mask")):
     """A hash of the lists in some columns, whatever their integer type."""
-    table, found = dataset.with_format("arrow")[:rows], xxhash.xxh3_64()
+    table, found = dataset.with_format("arrow")[:], xxhash.xxh3_64()
     for values in table.select(columns).columns:
         while pa.types.is_list(values.type) or pa.types.is_large_list(values.type):
             found.update(pc.list_value_length(values).to_numpy().astype(np.int64))
@@ -81,46 +80,39 @@ def digest(dataset, columns=("input_ids", "attention_mask"), rows=None):
 
 
 def with_transformers(dataset, tokenizer):
-    return dataset.map(lambda batch: tokenizer(batch["text"]), batched=True)
+    """The fingerprint spares `datasets` hashing the tokenizer, a fixed cost that must not be scaled up."""
+    return dataset.map(lambda batch: tokenizer(batch["text"]), batched=True, new_fingerprint="peer")
 
 
 def stand_ins(lines):
-    """Tokenizers with the pipelines of Qwen and Llama 2, whose own files are not needed to time them."""
-    from tokenizers import Tokenizer, models, pre_tokenizers, trainers
-    from transformers import LlamaTokenizer, Qwen2Tokenizer
+    """The pipelines of the families that have no small, open file, with vocabularies trained on `lines`."""
+    from transformers import PreTrainedTokenizerFast
 
-    def parts(backend):
-        model = json.loads(backend.to_str())["model"]
-        return {"vocab": model["vocab"], "merges": list(map(tuple, model["merges"]))}
+    from tests.tokenizer.samples import train
 
-    pieces = Tokenizer(models.BPE())
-    pieces.pre_tokenizer = pre_tokenizers.Metaspace()
-    special = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
-    pieces.train_from_iterator(
-        lines, trainers.BpeTrainer(vocab_size=16_000, special_tokens=special, show_progress=False)
-    )
-    return {
-        "Qwen pipeline": Qwen2Tokenizer(**parts(auto(GPT2).backend_tokenizer)),
-        "Llama pipeline": LlamaTokenizer(**parts(pieces)),
-    }
+    names = {"Llama 3": "llama3", "o200k": "o200k", "Llama 2": "llama2"}
+    trained = {f"{name} stand-in": train(family, lines, 16_000) for name, family in names.items()}
+    return {name: PreTrainedTokenizerFast(tokenizer_object=backend) for name, backend in trained.items()}
 
 
 @workload("tokenize")
 def families(bench):
+    def check(result, step):
+        return digest(result.select(range(0, len(result), step)))
+
     tokenizers = {family: auto(name) for family, name in FAMILIES.items()} | stand_ins(bench.lines("mixed", 2))
     for corpus, target in (("english", 25), ("mixed", 15)):
         lines = bench.lines(corpus)
-        part = lines[::PEER_PART]
-        ours, _ = on_disk(bench, corpus, {"text": lines})
-        _, theirs = on_disk(bench, f"{corpus}-part", {"text": part})
         size = sum(len(line.encode()) for line in lines)
+        step = max(round(size / PEER_BYTES), 1)
+        ours, _ = on_disk(bench, corpus, {"text": lines})
+        _, theirs = on_disk(bench, f"{corpus}-part", {"text": lines[::step]})
         for family, tokenizer in tokenizers.items():
-            check = lambda result: digest(result.select(range(0, len(result), PEER_PART)))  # noqa: E731
-            mine = cold(bench, partial(new_tokenizer, tokenizer), ours.tokenize, check)
+            mine = cold(bench, partial(new_tokenizer, tokenizer), ours.tokenize, partial(check, step=step))
             peer = bench.time(partial(with_transformers, theirs, tokenizer), digest)
             assert mine.result == peer.result, family
-            peer = replace(peer, seconds=peer.seconds * size / sum(len(line.encode()) for line in part))
-            note = f"{size / mine.seconds / 1e6:.0f} MB/s; the peer was timed on every {PEER_PART}th row"
+            peer = replace(peer, seconds=peer.seconds * size / sum(len(line.encode()) for line in lines[::step]))
+            note = f"{size / mine.seconds / 1e6:.0f} MB/s" + f"; the peer was timed on 1/{step}" * (step > 1)
             bench.record(f"{family}, {corpus}", mine, peer, target=target, note=note)
 
 
@@ -220,9 +212,10 @@ def share_beside_transformers(bench):
 
     for kind in ("lists", "tuples", "np", "pt"):
         run = partial(dataset.map, partial(encode, kind=kind), batched=True, remove_columns=dataset.column_names)
-        bench.time(run, len, runs=1)  # Pays for the imports.
-        inside.clear()
-        whole = bench.time(run, len, runs=1)
+        for _ in range(2):  # The first run pays for imports.
+            inside.clear()
+            last.clear()
+            whole = bench.time(run, len, runs=1)
         share = Timing(whole.seconds - sum(inside), whole.megabytes, None)
         note = f"{share.seconds / whole.seconds:.0%} of the time"
         bench.record(f"our share, returning {kind}", share, whole, target=4, peer_name="the whole map", note=note)
@@ -249,25 +242,26 @@ def long_lines(bench):
 @workload("W4")
 def single_texts(bench):
     texts = [" ".join(line.split()[:16]) for line in bench.lines(megabytes=15)]
-    for family in ("GPT-2", "BERT"):
+    calls = {
+        "ids": (
+            lambda tokenizer: [tokenizer.encode(text) for text in texts],
+            lambda backend: [backend.encode(text).ids for text in texts],
+        ),
+        "tokens": (
+            lambda tokenizer: [tokenizer.tokenize(text, add_special_tokens=True) for text in texts],
+            lambda backend: [backend.encode(text).tokens for text in texts],
+        ),
+    }
+    for family, (name, (ours, theirs)) in product(("GPT-2", "BERT"), calls.items()):
         source = auto(FAMILIES[family])
-        encode = source.backend_tokenizer.encode
-        for name, ours, peer in (
-            ("ids", lambda tokenizer: list(map(tokenizer.encode, texts)), lambda text: encode(text).ids),  # noqa: B023
-            (
-                "tokens",
-                lambda tokenizer: [tokenizer.tokenize(text, None, True) for text in texts],
-                lambda text: encode(text).tokens,
-            ),
-        ):
-            mine = cold(bench, partial(new_tokenizer, source), ours, lambda result: result)
-            theirs = bench.time(partial(lambda call: list(map(call, texts)), peer))
-            assert mine.result == theirs.result
-            bench.record(f"single texts to {name}, {family}", mine, theirs, target=5, peer_name="tokenizers")
+        mine = cold(bench, partial(new_tokenizer, source), ours, list)
+        peer = bench.time(partial(theirs, source.backend_tokenizer))
+        assert mine.result == peer.result
+        bench.record(f"single texts to {name}, {family}", mine, peer, target=5, peer_name="tokenizers")
 
 
 @workload("W4")
-def training(bench):
+def train_then_use(bench):
     from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
     arrowset, _ = bench.libraries
@@ -312,7 +306,7 @@ from transformers import AutoTokenizer
 source, name, out, cache = sys.argv[1:]
 tokenizer = AutoTokenizer.from_pretrained(name)
 dataset = load_dataset("csv", data_files=source, split="train", cache_dir=cache, keep_default_na=False)
-dataset.map(lambda batch: tokenizer(batch["text"]), batched=True).save_to_disk(out)
+dataset.map(lambda batch: tokenizer(batch["text"]), batched=True, new_fingerprint="peer").save_to_disk(out)
 """
 
 

@@ -20,7 +20,7 @@ TEXTS = [random_text(random.Random(seed)) for seed in range(50)]
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(tokenize, "_BATCH_BYTES", 400)
+    monkeypatch.setattr(tokenize, "_BATCH_BYTES", 800)
 
 
 def on_disk(columns, folder):

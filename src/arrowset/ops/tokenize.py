@@ -20,6 +20,8 @@ from arrowset.tokenizer.tokenizer import as_tokenizer
 
 # Large enough that NumPy's cost for each call vanishes, and small enough that a batch's arrays stay in the CPU's cache.
 _BATCH_BYTES = 2 << 20
+# A small job gets smaller batches, so that the threads finish together.
+_FEWEST_BATCHES = 16
 _MOST_BATCH_BYTES = 64 << 20
 # What a row costs however short its text is, in bytes of text.
 _ROW_BYTES = 16
@@ -100,7 +102,8 @@ class Tokenize:
 
     def batch_rows(self, source: View) -> int:
         padded = self.plan.padding.width(0) if self.plan.padding else 0
-        rows = _BATCH_BYTES // int(self._row_bytes(source) + padded + _ROW_BYTES)
+        size = min(max(self.job_bytes // _FEWEST_BATCHES, _BATCH_BYTES // 8), _BATCH_BYTES)
+        rows = size // int(self._row_bytes(source) + padded + _ROW_BYTES)
         return max(min(rows, *(_rows_within_limit(source.locate(name)[0]) for name in self.columns)), 1)
 
     def __call__(self, batch: View, start: int) -> Change:
