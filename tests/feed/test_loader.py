@@ -201,6 +201,8 @@ def test_what_cannot_be_padded_is_an_error():
         list(Dataset.from_dict({"ids": [[1], None]}).loader(2, padding=True))
     with pytest.raises(CastError, match="cannot be padded with"):
         list(numbered(4).loader(2, padding={"ids": 0.5}))
+    with pytest.raises(ArgumentError, match="before the transform"):
+        numbered(4).with_transform(dict, columns=["id"]).loader(2, padding=True)
 
 
 @pytest.mark.parametrize("format", [None, "numpy", "torch", "pandas", "polars", "arrow"])

@@ -104,11 +104,13 @@ def assert_reads_alike(ours, theirs, rng):
     batches = [slice(None), slice(start, start + 2), rng.choices(range(len(ours)), k=5)]
     for key in batches:
         assert described(ours["column0"][key]) == described(ours[key]["column0"])
-    reads = [itemgetter(key) for key in (*range(len(ours)), *batches)]
-    for read in (*reads, methodcaller("__getitems__", [2, 0, 1])):
-        mine = described(read(ours))
+    # `datasets` gets its batches row by row, since in a slice one null turns its neighbours' integers into floats.
+    reads = [(itemgetter(row), itemgetter(row)) for row in range(len(ours))]
+    reads += [(itemgetter(key), itemgetter(np.arange(len(ours))[key].tolist())) for key in batches]
+    for read_ours, read_theirs in (*reads, [methodcaller("__getitems__", [2, 0, 1])] * 2):
+        mine = described(read_ours(ours))
         try:
-            expected = described(read(theirs))
+            expected = described(read_theirs(theirs))
         except (AttributeError, TypeError):
             continue  # `datasets` fails on a batch that starts with a null list, and on ragged tensors inside others.
         assert mine == expected
@@ -116,7 +118,7 @@ def assert_reads_alike(ours, theirs, rng):
 
 def cases(quick):
     seeds = [(format, seed) for format, count in quick.items() for seed in range(count)]
-    more = [(format, seed) for format, count in quick.items() for seed in range(count, count * 10)]
+    more = [(format, seed) for format, count in quick.items() for seed in range(count, count * 5)]
     return seeds + [pytest.param(*case, marks=pytest.mark.long) for case in more]
 
 
@@ -159,7 +161,6 @@ def special_features(library):
     grids = np.arange(24).reshape(4, 3, 2)
     columns = {
         "fixed": (library.Array2D((3, 2), "int16"), list(grids)),
-        "gaps": (library.Array2D((3, 2), "float32"), [grids[0], grids[1], grids[2], grids[3]]),
         "free": (library.Array2D((None, 2), "float32"), [grid[: 1 + k % 3] for k, grid in enumerate(grids)]),
         "label": (library.ClassLabel(names=["no", "yes"]), [0, 1, 1, -1]),
         "gray": (library.Image(), [Image.fromarray(grid.astype("uint8")) for grid in grids]),

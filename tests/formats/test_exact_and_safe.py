@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from arrowset import Array2D, Dataset, Features, Json, Value
+from arrowset import Array2D, Audio, Dataset, Features, Json, Value
 from arrowset.errors import ArgumentError, ArgumentTypeError, CastError
 from arrowset.formats.spec import Format
 from arrowset.table.pylist import getter, spanner, to_list
@@ -42,6 +42,14 @@ def test_tensor_formats_keep_what_is_no_number():
     assert read([moment, None], "torch")[:]["x"] == [moment, None]
     assert read([moment], "numpy")[0]["x"] == read([moment], "numpy")[:]["x"][0] == np.datetime64(moment)
     assert read([price], "numpy")[:]["x"].tolist() == [price]
+
+
+@pytest.mark.parametrize("format", ["numpy", "torch"])
+def test_audio_is_decoded_as_in_the_plain_format(format):
+    dataset = Dataset.from_dict({"x": [{"array": np.zeros(8), "sampling_rate": 8000}]}, Features({"x": Audio()}))
+    for sound in (dataset.with_format(format)[0]["x"], dataset.with_format(format)[:]["x"][0]):
+        assert type(sound) is type(dataset[0]["x"])
+        assert (sound["array"].tolist(), sound["sampling_rate"]) == ([0] * 8, 8000)
 
 
 def test_jax_refuses_to_wrap_an_integer_around():

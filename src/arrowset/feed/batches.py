@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from arrowset.errors import ArgumentError
 from arrowset.feed.epoch import Epoch, Load
 from arrowset.feed.padding import Padding
 from arrowset.feed.prefetch import in_background
@@ -33,6 +34,13 @@ class BatchMaker:
     format: Format
     padding: Padding | None = None
     collate_fn: Callable[[list[Any]], Any] | None = None
+
+    def __post_init__(self) -> None:
+        if self.padding and not self.padding.values and self.format.type == "custom":
+            raise ArgumentError(
+                "padding applies to stored lists, before the transform, and this dataset has none. "
+                "Pad in the transform or in collate_fn."
+            )
 
     @property
     def runs_user_code(self) -> bool:

@@ -181,11 +181,12 @@ def _as_array(name: str, values: Any) -> Array:
     is_text = isinstance(values, list) and values and isinstance(values[0], str | bytes)
     with suppress(ValueError):
         array = np.asarray(values, object if is_text else None)
-        if array.dtype.kind in _DTYPES and not _is_ragged(array):
+        overflows = array.dtype == np.uint64 and array.max(initial=0) >= 2**63
+        if array.dtype.kind in _DTYPES and not overflows and not _is_ragged(array):
             return array.astype(_DTYPES[array.dtype.kind], copy=False)
     raise CastError(
-        f"Column {name!r} does not form a tensor: it has nulls, dicts, dates, or lists of different lengths. "
-        "Pad or convert it with collate_fn, or leave it out of `columns`."
+        f"Column {name!r} does not form a tensor: it has nulls, dicts, dates, integers past int64, or lists of "
+        "different lengths. Pad or convert it with collate_fn, or leave it out of `columns`."
     )
 
 

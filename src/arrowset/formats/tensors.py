@@ -124,7 +124,8 @@ class TensorColumn:
         def span(start: int, stop: int) -> Any:
             nonlocal get
             if read_block and (block := read_block(start, stop)):
-                return backend.tensor(block.values) if block.valid is None else backend.masked(*block)
+                dense, valid = block
+                return backend.tensor(dense) if valid is None else backend.masked(dense, valid)
             get = get or self._field_getter(array, feature)
             return backend.stack(list(map(get, range(start, stop))))
 
@@ -203,7 +204,7 @@ def tensorize(value: Any, backend: Backend) -> Any:
         return backend.text(value)
     if isinstance(value, int | float):
         return backend.number(value) if isinstance(value, float) or -(2**63) <= value < 2**64 else value
-    if isinstance(value, dict):
+    if type(value) is dict:  # Decoded audio is a subclass, and keeps its methods.
         return {key: tensorize(item, backend) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return backend.stack([tensorize(item, backend) for item in value])

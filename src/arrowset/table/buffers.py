@@ -10,6 +10,8 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
+from arrowset.schema.arrays import to_numpy
+
 Array = npt.NDArray[Any]
 Get = Callable[[int], Any]
 """Returns the value of one row."""
@@ -56,9 +58,7 @@ def booleans(array: pa.Array) -> Bits:
     return Bits(array.buffers()[1], array.offset)
 
 
-def numbers(array: pa.Array) -> Array:
-    """The values of a numeric array, not to be written to. Those under nulls are arbitrary."""
-    return _second_buffer(array, NUMBERS[array.type.id], len(array))
+numbers = to_numpy
 
 
 def offsets(array: pa.Array) -> "memoryview | range":
@@ -67,7 +67,8 @@ def offsets(array: pa.Array) -> "memoryview | range":
     if not len(array):
         return range(1)
     if kind != _FIXED_LIST:
-        return _second_buffer(array, np.dtype(np.int64 if kind in LARGE else np.int32), len(array) + 1).data
+        dtype, width = (np.int64, 8) if kind in LARGE else (np.int32, 4)
+        return np.frombuffer(array.buffers()[1], dtype, len(array) + 1, array.offset * width).data
     if size := array.type.list_size:
         return range(array.offset * size, (array.offset + len(array)) * size + 1, size)
     return np.zeros(len(array) + 1, np.int8).data
@@ -92,9 +93,3 @@ def or_null(array: pa.Array, get: Get, null: Callable[[], Any] = lambda: None) -
         return get
     is_valid = valid.at
     return lambda row: get(row) if is_valid(row) else null()
-
-
-def _second_buffer(array: pa.Array, dtype: np.dtype[Any], count: int) -> Array:
-    if not count:
-        return np.empty(0, dtype)
-    return np.frombuffer(array.buffers()[1], dtype, count, array.offset * dtype.itemsize)

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from arrowset.schema.arrays import from_numpy
 from arrowset.table.selection import IndexArray, Rows, as_array
 
 Values: TypeAlias = pa.Array | pa.ChunkedArray
@@ -26,13 +27,7 @@ _ROWS_WORTH_A_TAKE = 4
 _OVERFLOW = (pa.ArrowInvalid, pa.ArrowCapacityError)
 
 
-def wrap(numbers: NDArray[Any]) -> pa.Array:
-    """A flat array of numbers as Arrow, without a copy. Unlike `pa.array`, this does not import pandas."""
-    numbers = np.ascontiguousarray(numbers)
-    return pa.Array.from_buffers(_arrow_type(numbers.dtype), len(numbers), [None, pa.py_buffer(numbers)])
-
-
-_arrow_type = cache(pa.from_numpy_dtype)
+wrap = from_numpy
 
 
 @cache

@@ -140,7 +140,7 @@ class _FixedWidth(_Node):
     def read(self, chunks: Int64s, starts: Int64s, counts: Int64s | None) -> NDArray[Any]:
         addresses = self._addresses[chunks] + starts * self._width
         if counts is None:
-            return _values_at_any_address(self._width)[addresses]
+            return np.asarray(_values_at_any_address(self._width)[addresses])
         return np.frombuffer(_copy(addresses, counts * self._width), self._dtype)
 
     def gather(self, chunks: Int64s, starts: Int64s, counts: Int64s | None) -> pa.Array:
@@ -155,7 +155,8 @@ class _FixedWidth(_Node):
         if not 0 < length * self._width < _WIDEST_VALUE:
             return None
         memory = _values_at_any_address(length * self._width)
-        return memory[self._addresses[chunks] + starts * self._width].view(self._dtype).reshape(-1, length)
+        values: NDArray[Any] = memory[self._addresses[chunks] + starts * self._width]
+        return values.view(self._dtype).reshape(-1, length)
 
 
 class _Ragged(_Node):
