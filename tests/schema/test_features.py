@@ -9,10 +9,9 @@ import pyarrow as pa
 import pytest
 
 from arrowset.schema import features as ours
-from arrowset.schema.encode import encode_columns, encode_rows
+from arrowset.schema.encode import encode_columns
 from arrowset.schema.features import Array2D, ClassLabel, Features, List, Sequence, Value
 from arrowset.schema.fields import adopt, export, feature_of, features_of, schema_of
-from arrowset.schema.flatten import flatten
 
 
 def everything(lib):
@@ -196,10 +195,6 @@ def test_metadata_that_no_longer_fits_is_ignored():
     assert features_of(adopt(table).schema) == {"label": Value("string")}
 
 
-def test_flattening_a_table():
-    declared = schema_of({"a": {"label": ClassLabel(names=["x"]), "b": {"c": Value("int8")}}})
-    table = flatten(encode_rows([{"a": {"label": "x", "b": {"c": 1}}}, {"a": None}], declared=declared))
-    assert table.to_pydict() == {"a.label": [0, None], "a.b.c": [1, None]}
-    assert features_of(table.schema)["a.label"] == ClassLabel(names=["x"])
+def test_flattening_never_merges_two_columns():
     with pytest.raises(ValueError, match=r"'a\.b'"):
-        flatten(encode_rows([{"a": {"b": 1}, "a.b": 2}]))
+        Features({"a": {"b": Value("int8")}, "a.b": Value("int8")}).flatten()

@@ -70,6 +70,8 @@ def same(left, right):
         ([1, 2**40, 3], INT),
         ([1, True, 2], Json()),
         ([0.5, True, 0.5], Json()),
+        ([0.5, 1, None, np.float32(2)], FLOAT),
+        ([0.5, False, None], Json()),
         ([[1, 2], [3, True], [4, 5]], List(Json())),
         ([(1, 2), (3, 0.5), (4, 5)], List(FLOAT)),
         ([(1, 2), (3,), (4, 5, 6), (7, 8)], List(INT)),
@@ -199,6 +201,7 @@ def test_columns_that_appear_later_are_null_before():
         (FLOAT32, [0.5, 1e-300], FLOAT, None),
         (FLOAT32, [2**24 + 1], INT, None),
         (LABEL, ["good", -1, None], LABEL, [1, -1, None]),
+        (List(LABEL), [[-100, 1]], List(LABEL), None),
         (LABEL, ["good", "ugly"], TEXT, None),
         (LABEL, [1, 0.5], FLOAT, None),
         (List(LABEL), [["good"], [0]], List(LABEL), [[1], [0]]),
@@ -365,6 +368,7 @@ def test_frames_and_series():
     }
     assert same([1.5, math.nan], encoded(frame["f"])[1])
     assert encoded([stamp, pd.NaT, NOON]) == (Value("timestamp[ns]"), [stamp, None, NOON])
+    assert encoded(pl.Series([{"a": 1}, 7], dtype=pl.Object)) == (Json(), [{"a": 1}, 7])
     assert encoded(pl.Series([1, None])) == (INT, [1, None])
     assert encode_columns(pl.DataFrame({"a": [1]})).to_pydict() == {"a": [1]}
 
@@ -436,6 +440,7 @@ def test_casts_of_json():
     assert cast([{"a": 1}, {"b": 2}], {"a": INT, "b": INT}) == [{"a": 1, "b": None}, {"a": None, "b": 2}]
     assert cast([{"a": 1}, "x"], TEXT) == ['{"a":1}', '"x"']
     assert cast([{"a": "7"}], Json()) == [{"a": "7"}]
+    assert cast(["[1, 2]", None], List(INT8)) == [[1, 2], None]
     assert cast(["not json"], Json()) == ["not json"]
 
 

@@ -48,6 +48,7 @@ class ExportMethods(DatasetBase):
         date_format: str | None = None,
         date_unit: str | None = None,
         compression: str | None = "infer",
+        mode: str = "w",
     ) -> int:
         """Write JSON Lines to a path, a URL or an open file, and return the number of bytes before compression.
 
@@ -55,8 +56,9 @@ class ExportMethods(DatasetBase):
         times are ISO 8601, unless `double_precision`, `date_format="epoch"` or `date_unit` ask for less.
         """
         from arrowset.io.writers.json import JsonWriter, json_cells
-        from arrowset.io.writers.output import write_blocks
+        from arrowset.io.writers.output import check_mode, write_blocks
 
+        check_mode(mode)
         cells = json_cells(double_precision, date_format, date_unit)
         writer = JsonWriter(orient, orient == "records" if lines is None else lines, index, force_ascii, indent, cells)
         blocks = writer.blocks(Batches(self._view, batch_size, num_proc))
@@ -76,6 +78,7 @@ class ExportMethods(DatasetBase):
         lineterminator: str = "\n",
         encoding: str | None = None,
         compression: str | None = "infer",
+        mode: str = "w",
         **to_csv_kwargs: Any,
     ) -> int:
         """Write CSV to a path, a URL or an open file, and return the number of bytes before compression.
@@ -83,8 +86,9 @@ class ExportMethods(DatasetBase):
         Lists and dicts are written as JSON. Any other option of `pandas.DataFrame.to_csv` works too, more slowly.
         """
         from arrowset.io.writers.csv import CsvWriter
-        from arrowset.io.writers.output import write_blocks
+        from arrowset.io.writers.output import check_mode, write_blocks
 
+        check_mode(mode)
         others = {name: value for name, value in to_csv_kwargs.items() if (name, value) != ("index", False)}
         writer = CsvWriter(sep, header, na_rep, lineterminator, encoding or "utf-8", others)
         view = self._view if columns is None else self._view.project(columns)

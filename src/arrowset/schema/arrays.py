@@ -3,6 +3,7 @@
 `pa.array` is avoided for NumPy input: it imports pandas on first use, and costs microseconds a call.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -26,10 +27,19 @@ class OffsetOverflow(Exception):
     """The values need more than 32-bit offsets. Whoever holds the rows splits them, and tries again."""
 
 
-def from_numpy(values: np.ndarray) -> pa.Array:
-    """An array that shares the memory of a flat NumPy array of numbers. Booleans are packed into bits."""
-    data = np.packbits(values, bitorder="little") if values.dtype.kind == "b" else np.ascontiguousarray(values)
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(data)], 0)
+def from_numpy(values: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
+    """An array that shares the memory of flat NumPy numbers, and is null where `valid` is False."""
+    data = _bits(values) if values.dtype.kind == "b" else pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(
+        _arrow_type(values.dtype), len(values), [None if valid is None else _bits(valid), data]
+    )
+
+
+_arrow_type = functools.cache(pa.from_numpy_dtype)
+
+
+def _bits(flags: np.ndarray) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
 
 
 def to_numpy(array: pa.Array) -> np.ndarray:

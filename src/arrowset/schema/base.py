@@ -16,6 +16,8 @@ Values: TypeAlias = pa.Array | pa.ChunkedArray
 
 # Arrow IPC files hold 64 levels at most, and Parquet spends two or three of its 100 on each list.
 MAX_DEPTH = 32
+# Real data is rarely this deep, and a list that holds itself twice must be found before it has doubled much more.
+SUSPECT_DEPTH = 8
 
 
 def check_depth(depth: int) -> None:

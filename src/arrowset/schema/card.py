@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from arrowset.errors import ArgumentError
-from arrowset.schema.base import FeatureType, from_json, to_json
+from arrowset.schema.base import FeatureType, from_json
 from arrowset.schema.containers import AnyList, LargeList, List, Sequence
 from arrowset.schema.dtypes import parse_dtype
 from arrowset.schema.scalars import ClassLabel, Value
@@ -27,8 +27,10 @@ def _entry(feature: FeatureType) -> dict[str, Any]:
         return {key: item.get("dtype", item.get("struct", item)) if len(item) == 1 else item, **length}
     if isinstance(feature, Value):
         return dict(feature.options())
-    options = {key: list(value) if isinstance(value, tuple) else value for key, value in to_json(feature).items()}
-    name = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", options.pop("_type")).lower()
+    options: dict[str, Any] = {
+        key: list(value) if type(value) is tuple else value for key, value in feature.options().items()
+    }
+    name = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", feature._type).lower()
     if isinstance(feature, ClassLabel):
         options["names"] = {str(label): text for label, text in enumerate(feature.names)}
     return {"dtype": {name: options} if options else name}

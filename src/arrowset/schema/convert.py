@@ -111,6 +111,8 @@ def _to_value(array: pa.Array, target: Value) -> pa.Array:
     wanted = target()
     if pa.types.is_timestamp(wanted) and array.type in _STRINGS:
         return _parse_timestamps(array, wanted)
+    if pa.types.is_decimal(wanted) and pa.types.is_integer(array.type):
+        return array.cast(pa.string()).cast(wanted)  # Arrow would judge by the type's range, not by the values.
     if pa.types.is_duration(wanted) and array.type in _STRINGS:
         return array.cast(pa.int64()).cast(wanted)
     if pa.types.is_time(wanted) and array.type in _STRINGS:
@@ -149,9 +151,8 @@ def _to_labels(array: pa.Array, target: ClassLabel) -> pa.Array:
         names = array.cast(pa.large_string()).dictionary_encode()
         return from_numpy(np.array(target.str2int(names.dictionary.to_pylist()), np.int64)).take(names.indices)
     labels = array.cast(pa.int64())
-    present = to_numpy(labels.drop_null() if labels.null_count else labels)
-    target.encode_example(int(present.min()))
-    target.encode_example(int(present.max()))
+    # Any negative number may mark a missing label: torch's losses skip -100.
+    target.encode_example(int(to_numpy(labels.drop_null() if labels.null_count else labels).max(initial=-1)))
     return labels
 
 

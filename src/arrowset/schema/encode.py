@@ -50,7 +50,7 @@ def encode_column(
     feature = parts[0].feature if len(parts) == 1 else common_feature(parts)
     array = parts[0].array if len(parts) == 1 else widen_all(parts, feature, name)
     if known is not None and feature is goal.feature:
-        return known.with_name(name), array
+        return known if known.name == name else known.with_name(name), array
     return field_of(name, feature), array
 
 
@@ -84,7 +84,10 @@ def _as_column(name: str, values: Any) -> list[Any] | np.ndarray | Typed:
     if hasattr(values, "iloc") and values.ndim == 1:
         return _as_column(name, _from_series(values, nan_is_null=False))
     if hasattr(values, "to_arrow") and not hasattr(values, "columns"):
-        return _as_column(name, values.to_arrow())
+        # The Arrow form of a polars Series of objects holds their addresses.
+        return _as_column(
+            name, values.to_list() if str(getattr(values, "dtype", "")) == "Object" else values.to_arrow()
+        )
     if hasattr(values, "__array__") and not isinstance(values, Sequence) and (array := as_ndarray(values)).ndim:
         return array.copy()  # The caller may fill its buffer again for the next batch.
     if (
@@ -121,12 +124,12 @@ def encode_columns(
     A column that `declared` lacks is an error. One that only `declared` has comes last, and is null.
     """
     columns = _columns_of(mapping)
-    required, kept = _fields_by_name(declared), _fields_by_name(hints)
+    required = {} if declared is None else {field.name: field for field in declared}
     if declared is not None and (extra := [name for name in columns if name not in required]):
         raise CastError(f"The data has the columns {listed(extra)}, which are not in `features`: {listed(required)}.")
     encoded = [
         encode_column(
-            name, values, declared=required.get(name), hint=kept.get(name), first_row=first_row, narrow=narrow
+            name, values, declared=required.get(name), hint=_find(hints, name), first_row=first_row, narrow=narrow
         )
         for name, values in columns.items()
     ]
@@ -139,8 +142,10 @@ def encode_columns(
     return pa.Table.from_arrays([array for _, array in encoded], schema=pa.schema([field for field, _ in encoded]))
 
 
-def _fields_by_name(schema: pa.Schema | None) -> dict[str, pa.Field]:
-    return {} if schema is None else {field.name: field for field in schema}
+def _find(schema: pa.Schema | None, name: str) -> pa.Field | None:
+    if schema is None or not isinstance(name, str) or (index := schema.get_field_index(name)) < 0:
+        return None
+    return schema.field(index)
 
 
 def _columns_of(data: Any) -> Mapping[str, Any]:
@@ -151,8 +156,8 @@ def _columns_of(data: Any) -> Mapping[str, Any]:
         if len(columns) < len(data.columns):
             raise ArgumentError(f"Each column needs a name of its own, but the frame has {listed(data.columns)}.")
         return columns
-    if hasattr(data, "to_arrow"):
-        data = data.to_arrow()
+    if hasattr(data, "get_columns"):
+        return {series.name: series for series in data.get_columns()}
     if not isinstance(data, pa.Table | pa.RecordBatch):
         raise ArgumentTypeError(f"Expected a dict of columns, a table or a data frame, not a {type(data).__name__}.")
     table = adopt(pa.table(data))

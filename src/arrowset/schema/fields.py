@@ -14,11 +14,10 @@ import pyarrow as pa
 from arrowset.errors import ArgumentError, ArgumentTypeError, listed
 from arrowset.schema.arrays import with_type
 from arrowset.schema.base import FeatureType, as_feature, from_json, storage_type, to_json
-from arrowset.schema.containers import leaves, map_leaves
+from arrowset.schema.containers import map_leaves
 from arrowset.schema.features import Features
 from arrowset.schema.implied import FEATURE_KEY, exported_schema, foreign_features, implied_feature
 from arrowset.schema.media import FILE_LAYOUT, FileFeature
-from arrowset.schema.scalars import Value
 
 
 def feature_of(field: pa.Field) -> FeatureType:
@@ -42,7 +41,7 @@ def field_of(name: str, feature: FeatureType) -> pa.Field:
         raise ArgumentTypeError(f"The name of a column must be a string, not {name!r}.")
     feature = as_feature(feature)
     storage = storage_type(feature)
-    if all(isinstance(leaf, Value) for leaf in leaves(feature)) and feature == _implied_feature(storage):
+    if feature == _implied_feature(storage):
         return pa.field(name, storage)
     return pa.field(name, storage, metadata={FEATURE_KEY: json.dumps(to_json(feature))})
 

@@ -12,7 +12,7 @@ from arrowset.schema.base import FeatureType
 from arrowset.schema.containers import AnyList, List, Shaped, layout_of
 from arrowset.schema.convert import as_lists, check_shape, convert, count_where, has_length
 from arrowset.schema.media import FILE_LAYOUT, FileFeature
-from arrowset.schema.scalars import ClassLabel, Json, family_of
+from arrowset.schema.scalars import ClassLabel, Json, Value, family_of
 
 _MISFITS = (CastError, pa.ArrowInvalid, pa.ArrowNotImplementedError)
 
@@ -41,6 +41,8 @@ class Goal(NamedTuple):
         """Bring `source` to this goal, or as near as it goes."""
         if self.feature is None:
             return source
+        if type(self.feature) is Value and self.feature == source.feature:
+            return Typed(self.feature, source.array)
         if self.required:
             return Typed(self.feature, convert(source, self.feature))
         return _keep(source, self.feature)

@@ -1,12 +1,13 @@
 """Python values as JSON text and back, for the `Json` feature. Numbers stay exact, NaN and huge integers too."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
 
 from arrowset.errors import CastError
-from arrowset.schema.base import check_depth
+from arrowset.schema.base import SUSPECT_DEPTH, check_depth
 
 _SCALARS = {str, int, float, bool, type(None)}
 
@@ -43,22 +44,33 @@ def check_keys(keys: Any) -> None:
 
 def check_containers(level: Sequence[Any], depth: int) -> None:
     """Check the depth and the keys of all lists and dicts in values that lie `depth` deep."""
-    while not _SCALARS.issuperset(map(type, level)):
+    while not (kinds := set(map(type, level))) <= _SCALARS:
         depth += 1
-        # By identity, or a list that holds itself twice would double the work at each level.
-        nested = {id(value): value for value in level if type(value) not in _SCALARS}.values()
-        dicts = [value for value in nested if isinstance(value, dict | Mapping)]
-        lists = [value for value in nested if isinstance(value, list | tuple)]
+        if depth > SUSPECT_DEPTH:
+            level = list({id(value): value for value in level}.values())
+        dicts, lists = _of_kind(level, kinds, Mapping), _of_kind(level, kinds, list | tuple)
         if dicts or lists:
             check_depth(depth)
         check_keys(set(chain.from_iterable(dicts)))
         level = [*chain.from_iterable(lists), *chain.from_iterable(value.values() for value in dicts)]
 
 
+def _of_kind(values: Sequence[Any], kinds: set[type], base: Any) -> Sequence[Any]:
+    wanted = {kind for kind in kinds if issubclass(kind, base)}
+    return values if wanted == kinds else [value for value in values if type(value) in wanted] if wanted else ()
+
+
 def dump_all(values: Sequence[Any], depth: int = 0) -> list[str | None]:
     """The JSON text of each value. None stays None."""
     check_containers(values, depth)
-    return [value if value is None or type(value) is JsonText else _write(value) for value in values]
+    # A call of the encoder costs more than a small dict, so all are written as one list, with marks to cut at.
+    mark = os.urandom(8).hex()
+    marked = [mark] * (2 * len(values) + 1)
+    marked[1::2] = values
+    texts = f",{_write(marked)[1:-1]},".split(f',"{mark}",')[1:-1]
+    return [
+        value if value is None or type(value) is JsonText else text for value, text in zip(values, texts, strict=True)
+    ]
 
 
 def load(text: str) -> Any:

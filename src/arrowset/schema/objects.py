@@ -8,10 +8,14 @@ import contextlib
 import datetime
 import decimal
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from numbers import Number
+from pathlib import PurePath
 from types import NoneType
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -20,28 +24,27 @@ from arrowset.errors import CastError
 from arrowset.schema import jsontext
 from arrowset.schema.arrays import Typed, concatenate, from_numpy, from_objects, list_array, offsets_of, struct_array
 from arrowset.schema.audio import Audio, DecodedAudio
-from arrowset.schema.base import check_depth
+from arrowset.schema.base import SUSPECT_DEPTH, check_depth
 from arrowset.schema.containers import LargeList, List, TranslationVariableLanguages, layout_of
 from arrowset.schema.convert import check_fields, convert
 from arrowset.schema.goal import Goal
 from arrowset.schema.image import Image, is_image_type
-from arrowset.schema.implied import implied_feature
 from arrowset.schema.media import FileFeature
 from arrowset.schema.numbers import as_ndarray, encode_ndarray, is_plain, lengths_of, uniform_numbers
-from arrowset.schema.scalars import NULL, Json, Value, family_of
+from arrowset.schema.scalars import NULL, Json, Value, family_of, scalar_feature
 from arrowset.schema.widen import common_feature
 
 Encoder = Callable[[list[Any], Goal], Typed]
 _TEXT, _LARGE_TEXT = Value("string"), Value("large_string")
-# Real data is rarely this deep, and a list that holds itself twice must be found before it has doubled much more.
-_SUSPECT_DEPTH = 8
-_PRINTABLE = (int, float, decimal.Decimal, datetime.date, datetime.time, datetime.timedelta, np.number, np.bool_)
+
+
+_PRINTABLE = (Number, np.bool_, datetime.date, datetime.time, datetime.timedelta, PurePath, UUID)
 
 
 def encode_objects(values: list[Any], goal: Goal) -> Typed:
     """The array for `values`, in the feature of `goal` or else the narrowest that gives each of them back."""
     check_depth(goal.depth)
-    if goal.depth == _SUSPECT_DEPTH:
+    if goal.depth == SUSPECT_DEPTH:
         jsontext.check_containers(values, goal.depth)
     if not values:
         return goal.fit(Typed(NULL, pa.nulls(0)))
@@ -77,33 +80,38 @@ def _as_goal_says(values: list[Any], goal: Goal) -> Typed | None:
     elif isinstance(feature, TranslationVariableLanguages) and goal.required:
         stored = [feature.encode_example(value) if isinstance(value, Mapping) else value for value in values]
         return goal.fit(_by_kind(stored, goal))
-    elif goal.required and family_of(feature) == "string" and not {str}.issuperset(map(type, values)):
-        return goal.fit(_by_kind([str(value) if isinstance(value, _PRINTABLE) else value for value in values], goal))
     return None
 
 
 def _uniform(values: list[Any], goal: Goal) -> Typed | None:
-    """The common cases, which need no pass over the types: all strings, all ints, all floats, or pairs of them."""
+    """The common cases, which need no pass over the types: all strings, all ints, all floats, or pairs of numbers."""
     if type(values[0]) is str and goal.feature != _LARGE_TEXT:
         with contextlib.suppress(pa.ArrowInvalid, pa.ArrowTypeError):
             texts = from_objects(values)
             return Typed(_TEXT, texts) if texts.type == pa.string() else None
-    item = goal.item().feature
-    if item is not None and family_of(item) not in ("int", "float"):
+    leaf = goal.item().feature if isinstance(values[0], list | tuple) else goal.feature
+    if isinstance(leaf, Json) or family_of(leaf) == "string":
         return None
-    numbers = uniform_numbers(values)
-    return None if numbers is None else encode_ndarray(numbers, goal.depth)
+    return uniform_numbers(values, goal.depth)
 
 
 def _by_kind(values: list[Any], goal: Goal) -> Typed:
     encoders = {kind: _encoder_for(kind) for kind in set(map(type, values))}
-    distinct = set(encoders.values())
-    if len(distinct) == 1:
-        return distinct.pop()(values, goal)
-    present = {encode for kind, encode in encoders.items() if kind is not NoneType}
-    if len(present) == 1 and present <= _TAKE_NONE:
+    if goal.required and family_of(goal.feature) == "string":
+        encoders.update({kind: _printed for kind in encoders if issubclass(kind, _PRINTABLE)})
+    present = {encode for kind, encode in encoders.items() if kind is not NoneType} or {_nulls}
+    if len(present) == 1 and (NoneType not in encoders or present <= _TAKE_NONE):
         return present.pop()(values, goal)
+    if NoneType in encoders:
+        return _around_nulls(values, goal)
     return _in_groups(values, [encoders[type(value)] for value in values], goal, lambda encode: encode)
+
+
+def _around_nulls(values: list[Any], goal: Goal) -> Typed:
+    is_present = bytes(map(operator.is_not, values, itertools.repeat(None)))
+    feature, present = encode_objects(list(itertools.compress(values, is_present)), goal)
+    valid = np.frombuffer(is_present, np.bool_)
+    return Typed(feature, present.take(from_numpy(np.cumsum(valid) - 1, valid)))
 
 
 def _in_groups(values: list[Any], keys: Sequence[Hashable], goal: Goal, encoder: Callable[[Any], Encoder]) -> Typed:
@@ -121,7 +129,7 @@ def _in_groups(values: list[Any], keys: Sequence[Hashable], goal: Goal, encoder:
 
 
 def _leaf(array: pa.Array) -> Typed:
-    return Typed(implied_feature(array.type), array)
+    return Typed(scalar_feature(array.type), array)
 
 
 def _nulls(values: list[Any], goal: Goal) -> Typed:
@@ -151,6 +159,10 @@ def _floats(values: list[Any], goal: Goal) -> Typed:
 
 def _strings(values: list[Any], goal: Goal) -> Typed:
     return _leaf(from_objects(values, pa.large_string() if goal.feature == _LARGE_TEXT else pa.string()))
+
+
+def _printed(values: list[Any], goal: Goal) -> Typed:
+    return _strings(list(map(str, values)), goal)
 
 
 def _bytes(values: list[Any], goal: Goal) -> Typed:
@@ -257,9 +269,12 @@ def _ndarrays(values: list[Any], goal: Goal) -> Typed:
     layouts = [(value.dtype, value.shape[1:], value.ndim, type(value)) for value in values]
     if layouts.count(layouts[0]) == len(layouts):
         return _like_ndarrays(values, goal)
-    if len({(dtype, ndim, kind) for dtype, _, ndim, kind in layouts}) == 1 or not all(map(is_plain, values)):
-        return encode_objects([list(value) if value.ndim > 1 else value.tolist() for value in values], goal)
-    return _in_groups(values, [(dtype, ndim, kind) for dtype, _, ndim, kind in layouts], goal, lambda _: _ndarrays)
+    keys = [(dtype, ndim, kind) for dtype, _, ndim, kind in layouts]
+    if not all(map(is_plain, values)):
+        return encode_objects([value.tolist() for value in values], goal)
+    if keys.count(keys[0]) == len(keys):
+        return _lists(list(map(list, values)), goal)
+    return _in_groups(values, keys, goal, lambda _: _ndarrays)
 
 
 def _like_ndarrays(values: list[Any], goal: Goal) -> Typed:
@@ -290,8 +305,9 @@ def _unwrapped(values: list[Any], goal: Goal) -> Typed:
 def _unwrap(value: Any) -> Any:
     if isinstance(value, pa.Scalar):
         return value.as_py()
-    if hasattr(value, "to_pylist"):
-        return value.to_pylist()
+    if isinstance(value, pa.Array | pa.ChunkedArray):
+        numeric = pa.types.is_integer(value.type) or pa.types.is_floating(value.type)
+        return np.asarray(value) if numeric and not value.null_count else value.to_pylist()
     return value.to_dict("list") if hasattr(value, "columns") else value.tolist()
 
 
@@ -301,7 +317,7 @@ def _unsupported(values: list[Any], goal: Goal) -> Typed:
     )
 
 
-_TAKE_NONE = {_bools, _ints, _floats, _strings, _bytes, _dates, _decimals}
+_TAKE_NONE = {_nulls, _bools, _ints, _floats, _strings, _bytes, _dates, _decimals}
 # The first match counts: a bool is an int, a datetime is a date, and some NumPy scalars are floats or strings.
 _ENCODERS: list[tuple[Any, Encoder]] = [
     (NoneType, _nulls),

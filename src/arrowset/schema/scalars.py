@@ -1,5 +1,6 @@
 """The features that hold one value a row: `Value`, `ClassLabel` and `Json`."""
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,7 @@ import pyarrow as pa
 from arrowset.errors import ArgumentError, CastError, listed
 from arrowset.schema import jsontext
 from arrowset.schema.base import Feature
-from arrowset.schema.dtypes import family, parse_dtype
+from arrowset.schema.dtypes import dtype_name, family, parse_dtype
 
 _PYTHON_TYPES = {"bool": bool, "int": int, "float": float, "string": str}
 
@@ -94,7 +95,7 @@ class ClassLabel(Feature):
 
     def int2str(self, values: int | Iterable[int]) -> Any:
         """The name of a label, or the list of names of several."""
-        if isinstance(values, Iterable) and getattr(values, "ndim", 1):
+        if isinstance(values, Iterable) and getattr(values, "shape", None) != ():
             return [self._name(label) for label in values]
         return self._name(values)
 
@@ -146,6 +147,12 @@ class Json(Feature):
 
 
 NULL = Value("null")
+
+
+@functools.lru_cache(256)
+def scalar_feature(arrow_type: pa.DataType) -> Value:
+    """The `Value` for a scalar Arrow type. It is shared between callers."""
+    return Value(dtype_name(arrow_type))
 
 
 def family_of(feature: object) -> str | None:

@@ -15,11 +15,10 @@ from arrowset.schema.arrays import Typed, chunks_of, list_parts, struct_parts
 from arrowset.schema.base import FeatureType, Values, storage_type
 from arrowset.schema.containers import AnyList, LargeList, List, Shaped, layout_of
 from arrowset.schema.convert import convert
-from arrowset.schema.dtypes import dtype_name
 from arrowset.schema.fields import feature_of, field_of
 from arrowset.schema.media import FileFeature
 from arrowset.schema.rows import convert_rows
-from arrowset.schema.scalars import NULL, ClassLabel, Json, Value, family_of
+from arrowset.schema.scalars import NULL, ClassLabel, Json, Value, family_of, scalar_feature
 
 _UNITS = ("s", "ms", "us", "ns")
 _JSON_FAMILIES = (None, "null", "bool", "int", "float", "string")
@@ -52,15 +51,14 @@ def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """`table` in a schema that `common_schema` gave for it. Columns that it lacks are null."""
     if table.schema.equals(schema, check_metadata=True):
         return table
-    present = dict(zip(table.column_names, zip(table.schema, table.columns, strict=True), strict=True))
-    columns = [
-        _conform_column(*present[field.name], field) if field.name in present else pa.nulls(len(table), field.type)
-        for field in schema
-    ]
-    return pa.Table.from_arrays(columns, schema=schema)
+    return pa.Table.from_arrays([_conform_column(table, field) for field in schema], schema=schema)
 
 
-def _conform_column(field: pa.Field, column: Values, target: pa.Field) -> Values:
+def _conform_column(table: pa.Table, target: pa.Field) -> Values:
+    index = table.schema.get_field_index(target.name)
+    if index < 0:
+        return pa.nulls(len(table), target.type)
+    field, column = table.field(index), table.column(index)
     if field.equals(target, check_metadata=True):
         return column
     return widen_all([Typed(feature_of(field), chunk) for chunk in chunks_of(column)], feature_of(target), field.name)
@@ -99,7 +97,7 @@ def common_feature(parts: Sequence[Typed]) -> FeatureType:
     if all(isinstance(feature, FileFeature) and feature._type == features[0]._type for feature in features):
         return features[0]
     if all(isinstance(feature, Value | ClassLabel) for feature in features) and (scalar := _common_scalar(parts)):
-        return Value(dtype_name(scalar))
+        return scalar_feature(scalar)
     return _json_for(parts)
 
 

@@ -1,7 +1,7 @@
 """Gathering and rendering the batches of an export on threads, a few ahead of the writer."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
@@ -38,17 +38,29 @@ class Batches:
     def render(self, label: str, render: Callable[[pa.Table, int], Rendered]) -> Iterator[Rendered]:
         """`render(batch, its first row)` for each batch, in order."""
         size = self.view.rows_in(_TEXT_BATCH_BYTES) if self.size is None else self.size
-        ranges = row_ranges(self.view.num_rows, size)
-        if size >= self.view.num_rows:
-            yield from (render(self.view.table(rows), 0) for rows in ranges)
-            return
-        threads = self.threads or min(cpu_count(), _MOST_THREADS)
-        pending: deque[Future[Rendered]] = deque()
-        with ThreadPoolExecutor(threads) as pool, Progress(label, self.view.num_rows) as progress:
-            for rows in ranges:
-                pending.append(pool.submit(lambda rows: render(self.view.table(rows), rows.start), rows))
-                if len(pending) > threads:
-                    yield pending.popleft().result()
-                progress.advance(len(rows))
-            while pending:
+        total = self.view.num_rows
+        ranges = row_ranges(total, size)
+
+        def rendered(rows: range) -> Rendered:
+            return render(self.view.table(rows), rows.start)
+
+        results = map(rendered, ranges) if size >= total else map_ahead(rendered, ranges, self.threads)
+        with Progress(label, total) as progress:
+            for start, result in zip(range(0, total, size), results, strict=True):
+                yield result
+                progress.advance(min(size, total - start))
+
+
+def map_ahead(
+    function: Callable[[range], Rendered], ranges: Iterable[range], threads: int | None = None
+) -> Iterator[Rendered]:
+    """`map` on threads, which stay a bounded way ahead of the caller."""
+    threads = threads or min(cpu_count(), _MOST_THREADS)
+    pending: deque[Future[Rendered]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for rows in ranges:
+            pending.append(pool.submit(function, rows))
+            if len(pending) > threads:
                 yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

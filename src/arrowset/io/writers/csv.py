@@ -39,8 +39,6 @@ class CsvWriter:
     def __post_init__(self) -> None:
         if len(self.sep) != 1 or self.sep in '"\r\n':
             raise ArgumentError(f"sep must be one character, and no quote or line end, but is {self.sep!r}.")
-        if "mode" in self.others:
-            raise ArgumentError('to_csv replaces a file whole. To append, pass a file opened with "ab".')
 
     def blocks(self, batches: Batches) -> Iterator[Any]:
         """The whole output."""

@@ -31,6 +31,12 @@ def opened(target: Target, storage_options: StorageOptions) -> AbstractContextMa
     return nullcontext(target)
 
 
+def check_mode(mode: str) -> None:
+    """Refuse pandas' other modes, as a file is always replaced whole."""
+    if mode != "w":
+        raise ArgumentError(f'An export replaces its file, so mode cannot be {mode!r}. To append, open it with "ab".')
+
+
 def write_blocks(
     blocks: Iterable[Any], target: Target, compression: str | None, storage_options: StorageOptions
 ) -> int:
@@ -43,9 +49,9 @@ def write_blocks(
         raise ArgumentError(f"There is no compression {codec!r}. The choices are: {choices}.")
     written = 0
     with opened(target, storage_options) as file, _compressing(file, codec, stem or "data") as sink:
-        for block in map(memoryview, blocks):
-            sink.write(str(block, "utf-8") if isinstance(sink, io.TextIOBase) else block)
-            written += block.nbytes
+        for block in blocks:
+            sink.write(str(block, "utf-8") if isinstance(sink, io.TextIOBase) else memoryview(block))
+            written += len(block)
     return written
 
 
