@@ -1,9 +1,9 @@
 """Workers, cache hits and Ray. Where the aim is a time and not a ratio, the peer is that time."""
 
 import json
-import sys
+import shutil
 import time
-from pathlib import Path
+from functools import cache
 
 from benchmarks.harness import Timing, workload
 from benchmarks.sealed_ray import can_seal, run_sealed, two_nodes
@@ -26,7 +26,7 @@ def spin(row):
     return {"y": sum(step * step % 7 for step in range(row["x"] % 3, 5000))}
 
 
-@workload("running")
+@workload("cache and workers")
 def two_workers(bench):
     import arrowset
 
@@ -43,7 +43,7 @@ def two_workers(bench):
     bench.record("a warm pool starts work", start, Timing(0.05, 0, None), peer_name="50 ms", note="median of 9")
 
 
-@workload("running")
+@workload("cache and workers")
 def small_jobs(bench):
     path = numbers(bench, 100)
 
@@ -55,7 +55,7 @@ def small_jobs(bench):
     bench.both("map of 100 rows, num_proc=2", lambda ds: ds.map(spin, num_proc=2, **FRESH)["y"][:], setup=opened)
 
 
-@workload("running")
+@workload("cache and workers")
 def cache_hits(bench):
     import pyarrow.compute as pc
 
@@ -83,13 +83,14 @@ def on_ray(bench):
     from transformers import AutoTokenizer
 
     AutoTokenizer.from_pretrained("openai-community/gpt2").save_pretrained(bench.folder / "gpt2")
-    lines = bench.lines(megabytes=60)
+    lines = bench.lines(megabytes=20)
     (bench.folder / "text").mkdir()
     for part in range(8):
         pq.write_table(pa.table({"text": lines[part::8]}), bench.folder / "text" / f"{part}.parquet")
-    run_sealed("-m", __name__, str(bench.folder), timeout=1200)
+    call = f"import pathlib, sys, {__name__} as here; here.time_on_cluster(pathlib.Path(sys.argv[1]))"
+    run_sealed("-c", call, str(bench.folder), timeout=600)
     for name, (ours, peer) in json.loads((bench.folder / "times.json").read_text()).items():
-        note = "two nodes of one CPU, from files to files; Ray Data tokenizes with transformers"
+        note = "two warm nodes of one CPU, from files to files; Ray Data tokenizes with transformers"
         bench.record(name, Timing(ours, 0, None), Timing(peer, 0, None), target=2, peer_name="Ray Data", note=note)
 
 
@@ -98,58 +99,52 @@ def describe(row):
     return {"text": row["text"], "words": len(words), "longest": max(map(len, words), default=0)}
 
 
-class Encode:
-    def __init__(self, path):
-        from transformers import AutoTokenizer
+@cache
+def tokenizer_at(path):
+    from transformers import AutoTokenizer
 
-        self.tokenizer = AutoTokenizer.from_pretrained(path)
+    return AutoTokenizer.from_pretrained(path)
 
-    def __call__(self, batch):
-        import pyarrow as pa
 
-        encoded = self.tokenizer(batch["text"].to_pylist())
-        return pa.table({"text": batch["text"], **encoded})
+def encode(batch, path):
+    import pyarrow as pa
+
+    return pa.table({"text": batch["text"], **tokenizer_at(path)(batch["text"].to_pylist())})
 
 
 def time_on_cluster(folder):
-    """Each side reads Parquet files, transforms the rows and writes them, on a cluster that is up and warm."""
+    """Each side reads Parquet files, transforms the rows and writes them. A first run warms the workers."""
     import pyarrow.compute as pc
     import pyarrow.parquet as pq
     import ray
 
     import arrowset
 
-    def load():
-        files = str(folder / "text" / "*.parquet")
-        options = {"executor": "ray", "download_mode": "force_redownload"}
-        return arrowset.load_dataset("parquet", data_files=files, split="train", **options)
-
     def total(column):
         return pc.sum(pc.list_flatten(column) if hasattr(column.type, "value_type") else column).as_py()
 
     def compare(column, ours, theirs):
-        began = time.perf_counter()
-        result = ours(load())
-        middle = time.perf_counter()
-        theirs(ray.data.read_parquet(str(folder / "text"))).write_parquet(str(folder / column))
-        times = middle - began, time.perf_counter() - middle
-        assert total(result.with_format("arrow")[:][column]) == total(pq.read_table(folder / column)[column])
+        text, output = folder / "text", folder / column
+        for is_warm in (False, True):
+            shutil.rmtree(output, ignore_errors=True)
+            began = time.perf_counter()
+            options = {"split": "train", "executor": "ray", "download_mode": "force_redownload"}
+            result = ours(arrowset.load_dataset("parquet", data_files=str(text / "*.parquet"), **options))
+            middle = time.perf_counter()
+            rows = ray.data.read_parquet(str(text))
+            theirs(rows if is_warm else rows.limit(4000).repartition(4)).write_parquet(str(output))
+            times = middle - began, time.perf_counter() - middle
+        assert total(result.with_format("arrow")[:][column]) == total(pq.read_table(output)[column])
         return times
 
     gpt2, options = str(folder / "gpt2"), {"executor": "ray", **FRESH}
-    encode = {"fn_constructor_args": [gpt2], "batch_format": "pyarrow", "batch_size": 1000, "num_cpus": 0.5}
     with two_nodes():
-        load(), ray.data.read_parquet(str(folder / "text")).materialize()
         times = {
             "Python map on Ray": compare("words", lambda ds: ds.map(describe, **options), lambda ds: ds.map(describe)),
             "tokenize on Ray": compare(
                 "input_ids",
                 lambda ds: ds.tokenize(gpt2, "text", **options),
-                lambda ds: ds.map_batches(Encode, compute=ray.data.ActorPoolStrategy(size=2), **encode),
+                lambda ds: ds.map_batches(encode, fn_args=[gpt2], batch_format="pyarrow", batch_size=1000),
             ),
         }
     (folder / "times.json").write_text(json.dumps(times))
-
-
-if __name__ == "__main__":
-    time_on_cluster(Path(sys.argv[1]))

@@ -61,6 +61,12 @@ def test_a_result_in_use_stays_until_its_reader_dies(tmp_path, cache_dir):
     assert not list(cache_dir.glob("results/*"))
 
 
+def test_the_users_own_files_in_the_cache_folder_stay(results, cache_dir):
+    own = [write(cache_dir / name, "") for name in ("results/trial/1/model", "results/notes", "digests/monday")]
+    assert "Removed 6 results" in command("prune", "--max-size=0")
+    assert all(path.exists() for path in own)
+
+
 @pytest.mark.parametrize("arguments", [["prune"], ["--max-size=1GB"], ["prune", "--older-than=soon"]])
 def test_unclear_requests_remove_nothing(results, arguments):
     with pytest.raises(ArgumentError):

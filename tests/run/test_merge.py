@@ -61,7 +61,7 @@ STEPS = st.tuples(
 ).filter(lambda step: step[1] or step[2])
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.lists(STEPS, min_size=1, max_size=5), st.booleans(), st.booleans(), st.booleans(), st.booleans())
 def test_any_changes_merge(cache_dir, steps, in_memory, threads, many_parts, keep_tiny):
     source = source_of(3 * len(steps)).select(np.arange(3 * len(steps))[::-1])

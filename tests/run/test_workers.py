@@ -61,7 +61,7 @@ def test_ordinary_python_travels():
             scale(x),
             dataclasses.asdict(scale)["factor"],
             CALLS,
-            xml.dom.minidom.parseString("<a/>").firstChild.tagName,
+            (lambda: xml.dom.minidom.parseString("<a/>"))().firstChild.tagName,
         )
 
     with Workers(function, 1) as workers:
@@ -122,7 +122,8 @@ def test_draws_are_distinct_and_follow_the_seed(numbers):
 
     first = draws(0, 2)
     assert all(len(np.unique(first[..., kind])) == 80 for kind in range(first.shape[-1]))
-    assert (first == draws(0, 2)).all() and (first == draws(0, 1, **FRESH)).all()
+    assert not np.argwhere(first != draws(0, 2)).tolist()
+    assert not np.argwhere(first != draws(0, 1, **FRESH)).tolist()
     assert (first != draws(1, 2)).all()
 
 

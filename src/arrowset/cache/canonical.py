@@ -18,6 +18,7 @@ import weakref
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import lru_cache, singledispatch
+from inspect import CO_NESTED
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -39,6 +40,7 @@ _CLASS_BOOKKEEPING = frozenset(
         "__weakref__",
         "__slotnames__",
         "__firstlineno__",
+        "__static_attributes__",
         "_abc_impl",
         "__signature__",
         "__pydantic_core_schema__",
@@ -110,7 +112,7 @@ def _users_sources() -> list[tuple[str, str]]:
 @_parts.register(types.CodeType)
 def _code(code: types.CodeType) -> Parts:
     """Without its file and line numbers, so that code may move."""
-    arguments = (code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags & ~0x10)
+    arguments = (code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags & ~CO_NESTED)
     names = (code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars)
     return code.co_code, code.co_exceptiontable, code.co_consts, arguments, *names
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from pathlib import Path
 
 import xxhash
 
@@ -96,8 +97,7 @@ def _remembered(path: str, stat: os.stat_result, compute: Callable[[], str]) -> 
 
 def forget_stale(root: str) -> None:
     """Drop the remembered digests of files that have changed or are gone."""
-    with suppress(FileNotFoundError):
-        for memo in os.scandir(os.path.join(root, DIGESTS)):
-            record = read_record(memo.path)
-            if record is None or have_changed({record["path"]: record["signature"]}):
-                os.unlink(memo.path)
+    for memo in Path(root, DIGESTS).glob("[0-9a-f]" * 32):
+        record = read_record(str(memo))
+        if record and "signature" in record and have_changed({record["path"]: record["signature"]}):
+            memo.unlink(missing_ok=True)

@@ -17,9 +17,9 @@ from typing import Any, Self, TypeAlias
 
 import xxhash
 
-from arrowset.cache.contents import DIGESTS, READ_EVENT, file_digest, hashing_for, have_changed, is_settled, signature
+from arrowset.cache.contents import READ_EVENT, file_digest, hashing_for, have_changed, is_settled, signature
 from arrowset.cache.packages import is_library_path, is_users
-from arrowset.cache.store import RESULTS
+from arrowset.cache.store import is_cache_path
 
 Inputs: TypeAlias = dict[str, str | None]
 
@@ -115,7 +115,6 @@ class Watch:
 
     def __init__(self, root: str, paths: Iterable[str] = ()) -> None:
         self._root = root
-        self._ignored = (*_SYSTEM_FOLDERS, os.path.join(root, RESULTS), os.path.join(root, DIGESTS))
         self._seen: set[str] = set()
         self._written: set[str] = set()
         self._scratch: set[str] = set()
@@ -141,7 +140,7 @@ class Watch:
 
     def _note(self, kind: str, name: str) -> None:
         """A mention is an input if the file exists. What lies in a scratch folder is the run's own."""
-        if kind != "env" and (name.startswith(self._ignored) or is_library_path(name) or self._is_scratch(name)):
+        if kind != "env" and self._ignores(name):
             return
         key = f"file:{name}" if kind in ("written", "mention") else f"{kind}:{name}"
         if kind == "scratch":
@@ -155,7 +154,9 @@ class Watch:
             with hashing_for(self._root):
                 self._fresh[key] = _READERS[key.partition(":")[0]][1](name)
 
-    def _is_scratch(self, path: str) -> bool:
+    def _ignores(self, path: str) -> bool:
+        if path.startswith(_SYSTEM_FOLDERS) or is_cache_path(path) or is_library_path(path):
+            return True
         return bool(self._scratch) and not self._scratch.isdisjoint((path, *map(str, PurePath(path).parents)))
 
 

@@ -44,6 +44,7 @@ class _LockFile:
                 raise
             self.descriptor = os.open(path, os.O_RDONLY)  # Enough for the shared locks of a read-only cache.
         stat = os.fstat(self.descriptor)
+        self.path = path
         self.identity = (stat.st_dev, stat.st_ino)
         self.holders: dict[int, int] = {}
         self.users = 0
@@ -78,7 +79,8 @@ class _LockFile:
             self.give(byte)
             if error.errno in (errno.EACCES, errno.EAGAIN):
                 return False
-            raise OSError(error.errno, f"Cannot lock the cache ({error.strerror}). Choose another folder.") from error
+            remedy = "Set ARROWSET_CACHE or cache_dir to a folder that is writable and has file locks"
+            raise OSError(error.errno, f"Cannot lock the cache. {remedy}", self.path) from error
         return True
 
     def give(self, byte: int) -> None:

@@ -125,10 +125,10 @@ class Draws:
     def reseed(self, seeds: dict[str, str], stream: int) -> None:
         """Start each generator on the stream with this number, of those that its seed gives."""
         drawn = self.drawn()
-        for name in seeds.keys() & self._generators.keys():
-            _reseed(self._generators[name], seeds[name], stream)
-            if name not in drawn:
-                self._marks[name] = _state(self._generators[name])
+        for name, generator in self._generators.items():  # In a fixed order, since two may share their state.
+            if name in seeds:
+                _reseed(generator, seeds[name], stream)
+        self._marks |= self.states(self._generators.keys() - drawn)
 
     def advance(self, names: Iterable[str]) -> None:
         """Move generators on, so that the next run on workers gets other seeds."""

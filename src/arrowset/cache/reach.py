@@ -70,6 +70,17 @@ def reach(function: FunctionType) -> Reach:
     return Reach(found, cells, *_imported(names, namespace.get("__package__")), by_name)
 
 
+def loaded_packages(function: FunctionType, found: Reach) -> list[str]:
+    """The installed modules that `function` uses and that are loaded here, with the submodules that it names."""
+    values = (*found.globals.values(), *found.cells.values())
+    names = [value.__name__ for value in values if isinstance(value, ModuleType) and not is_users(vars(value))]
+    names = [name for name in (*names, *found.packages) if name in sys.modules]
+    attributes = sorted(_names_in(function.__code__).attributes)
+    for name in names:  # Grows as it goes.
+        names += [inner for attribute in attributes if (inner := f"{name}.{attribute}") in sys.modules]
+    return names
+
+
 def members_of(namespace: dict[str, Any]) -> dict[str, Any]:
     """All that a module defines, without the bookkeeping of the import system and of notebooks."""
     return {name: namespace[name] for name in sorted(namespace) if not _is_bookkeeping(name)}

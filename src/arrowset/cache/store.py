@@ -7,6 +7,7 @@ removing one takes that lock exclusively. So an entry in use is never removed, a
 
 import atexit
 import os
+import re
 import shutil
 import time
 from collections.abc import Collection, Iterable, Iterator
@@ -14,7 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from arrowset.cache.contents import forget_stale
+from arrowset.cache.contents import DIGESTS, forget_stale
 from arrowset.cache.locks import LOCK_FILE, lock, try_lock
 from arrowset.cache.records import fresh_name, read_record, write_record
 from arrowset.config import cache_root
@@ -23,7 +24,12 @@ RESULTS = "results"
 TEMPORARY = "temporary"
 _MANIFEST = "manifest.json"
 
-_until_exit: list[tuple[int, "Entry"]] = []
+# The cache may be a folder that also holds the user's files, so only names of these forms are ours.
+_KEY = re.compile(f"[0-9a-f]{{32}}|{TEMPORARY}")
+_NAME = re.compile("[0-9a-f]{16}-[0-9a-f]{16}")
+_OWN_PATH = re.compile(f"/(?:{RESULTS}|{DIGESTS})/(?:{_KEY.pattern})(?:/|$)")
+
+_until_exit: dict["Entry", int] = {}
 
 
 class Entry:
@@ -37,7 +43,7 @@ class Entry:
     @classmethod
     def create(cls, root: str, key: str) -> "Entry":
         """A new, empty entry. Names sort by age."""
-        entry = cls(root, key, f"{time.time_ns():x}-{fresh_name()}")
+        entry = cls(root, key, f"{time.time_ns():016x}-{fresh_name()}")
         for _ in range(3):  # The key's folder may be removed for being empty, just after it is made.
             with suppress(FileNotFoundError):
                 os.makedirs(entry.folder)
@@ -46,11 +52,11 @@ class Entry:
 
     @classmethod
     def temporary(cls, root: str) -> "Entry":
-        """An entry that lasts until this process ends. Making the first clears away those of dead processes."""
-        if not any(entry.root == root for _, entry in _until_exit):
+        """An entry that lasts until this process ends. The first clears away those of dead processes."""
+        if not any(entry.root == root for entry in list(_until_exit)):
             remove_unused(root, TEMPORARY)
         entry = cls.create(root, TEMPORARY)
-        _until_exit.append((os.getpid(), entry))
+        _until_exit[entry] = os.getpid()
         return entry
 
     def path(self, name: str) -> str:
@@ -75,27 +81,33 @@ class Entry:
 
     def discard(self) -> None:
         """Give up the lease, and remove the entry unless it is in use elsewhere."""
+        _until_exit.pop(self, None)
         self._lease.release()
         _remove(self.root, self.key, self.name)
 
 
 @atexit.register
 def _discard_temporary() -> None:
-    for process, entry in _until_exit:
+    for entry, process in list(_until_exit.items()):
         if process == os.getpid() and os.path.isdir(entry.folder):
             entry.discard()
 
 
 def entry_names(root: str, key: str) -> list[str]:
     """The entries of a key, newest first."""
-    return sorted(_listing(os.path.join(root, RESULTS, key)), reverse=True)
+    return sorted(filter(_NAME.fullmatch, _listing(os.path.join(root, RESULTS, key))), reverse=True)
+
+
+def is_cache_path(path: str) -> bool:
+    """Whether `path` is a part of any cache."""
+    return _OWN_PATH.search(path) is not None
 
 
 def place_of(folder: str) -> tuple[str, str] | None:
     """The root and key of the entry whose folder this is, if it is one."""
     key_folder = os.path.dirname(folder)
     root, results = os.path.split(os.path.dirname(key_folder))
-    is_entry = results == RESULTS and os.path.isfile(os.path.join(root, LOCK_FILE))
+    is_entry = results == RESULTS and is_cache_path(folder) and os.path.isfile(os.path.join(root, LOCK_FILE))
     return (root, os.path.basename(key_folder)) if is_entry else None
 
 
@@ -178,7 +190,7 @@ def summaries(root: str) -> list[Summary]:
 
 
 def _summaries(root: str) -> Iterator[Summary]:
-    for key in _listing(os.path.join(root, RESULTS)):
+    for key in filter(_KEY.fullmatch, _listing(os.path.join(root, RESULTS))):
         for name in entry_names(root, key):
             folder = os.path.join(root, RESULTS, key, name)
             with suppress(FileNotFoundError, NotADirectoryError):  # Removed meanwhile.

@@ -1,5 +1,6 @@
 """Finding the result of a job in the cache, or building it there."""
 
+import errno
 import logging
 import os
 from contextlib import suppress
@@ -64,8 +65,8 @@ class Build:
             entry = entry or Entry.create(self.root, key)
             view = self._compute(entry, parts)
             remove_unused(self.root, key)
-            if getattr(self.job.work, "for_effects", False) and not self.manifest["sizes"]:
-                entry.discard()  # It wrote nothing, so the caller wants it to run.
+            if self.manifest["void"]:
+                entry.discard()  # A function that returns nothing is run for its effects, so it must run every time.
             return view
 
     def temporary(self, *, unlinked: bool = False) -> View:
@@ -125,7 +126,9 @@ class Build:
         try:
             parts = sorted(parts + self._run(entry, parts), key=lambda part: part["span"])
             manifest = merge_files(parts, Folder(entry.folder, self._dtype), self.job.source)
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                error.add_note(f"The cache is in {self.root}. Run `arrowset cache prune`, or set ARROWSET_CACHE.")
             self._keep_committed(entry)
             raise
         inputs = _inputs_of(parts)
@@ -137,6 +140,7 @@ class Build:
             inputs["source:edited while it was read"] = "never reused"
         is_pure = self.job.work.threads and is_sound and entry.key != TEMPORARY and not self.options.new_fingerprint
         manifest |= {
+            "void": self.job.source is not None and all(part["void"] for part in parts),
             "origin": self._label,
             "sources": folders_of(file.path for file in self.job.source.files) if self.job.source else [],
             "filled_from": self._digest_of(manifest["filled"]),

@@ -84,11 +84,13 @@ class PartWriter:
         self._rows_name = f"{fresh_name()}.rows"
         self._listed_rows = 0
         self._files: list[str] = []
+        self._is_void = True
         self.is_whole = True
 
     def add(self, change: Change, first_row: int) -> None:
         """Take one change of the current unit."""
         self.is_whole = False
+        self._is_void &= change.is_void
         written = change.new.schema.names
         extent = Extent(list(change.names), written, "", change.num_rows, None, 0, None, 0)
         if written:
@@ -144,9 +146,9 @@ class PartWriter:
         self.is_whole = False
         self._close()
         sizes = {name: os.path.getsize(os.path.join(self._folder, name)) for name in self._files}
-        part = {"name": fresh_name() + _RECORD_SUFFIX, "span": [self._start, self._stop], "sizes": sizes}
-        part |= {"extents": [vars(extent) for extent in self._extents], **self._notes()}
-        write_record(os.path.join(self._folder, str(part["name"])), part)
+        part: Part = {"name": fresh_name() + _RECORD_SUFFIX, "span": [self._start, self._stop], "sizes": sizes}
+        part |= {"extents": [vars(extent) for extent in self._extents], "void": self._is_void, **self._notes()}
+        write_record(os.path.join(self._folder, part["name"]), part)
         self.parts.append(part)
         self._begin(self._stop)
 

@@ -24,7 +24,7 @@ from arrowset.cache.canonical import LOCKS, LRU_WRAPPER, is_importable
 from arrowset.cache.fingerprint import survey
 from arrowset.cache.packages import is_users, is_users_module
 from arrowset.cache.randomness import global_generator, global_name, is_generator
-from arrowset.cache.reach import Members, members_of, reach
+from arrowset.cache.reach import Members, loaded_packages, members_of, reach
 from arrowset.errors import ArgumentTypeError, ArrowsetError
 
 _MODULE_FIELDS = ("__name__", "__file__", "__package__", "__path__")
@@ -110,7 +110,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         found = reach(function)
         cells = [self._shared.setdefault(id(cell), Made(_new_cell)) for cell in function.__closure__ or ()]
         fields = {name: getattr(function, name) for name in (*_FUNCTION_FIELDS, "__annotations__")} | vars(function)
-        imports = [name for name in (*found.packages, *_submodules(function, found.globals)) if name in sys.modules]
+        imports = loaded_packages(function, found)
         state = (fields, found.globals, found.cells, found.modules, imports)
         arguments = (function.__code__, self._module(function.__globals__), cells)
         return _new_function, arguments, state, None, None, _fill_function
@@ -140,14 +140,6 @@ def _special(value: Any) -> tuple[Any, ...] | None:
     if is_generator(value) and (name := global_name(value)):
         return global_generator, (name,)
     return None
-
-
-def _submodules(function: FunctionType, named: dict[str, Any]) -> list[str]:
-    """Submodules that the function gets as attributes of a package, which does not import them itself."""
-    names = [value.__name__ for value in named.values() if isinstance(value, ModuleType) and not is_users(vars(value))]
-    for name in names:  # Grows as it goes.
-        names += [inner for part in function.__code__.co_names if (inner := f"{name}.{part}") in sys.modules]
-    return names
 
 
 def _same(value: Any) -> Any:
