@@ -1,22 +1,19 @@
 """Cutting a dataset into files of about one size, and gathering their rows on threads."""
 
 import re
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import pyarrow as pa
 
-from arrowset.config import cpu_count
 from arrowset.errors import ArgumentError
+from arrowset.io.writers.batches import map_ahead
 from arrowset.schema.embed import embed_files, holds_files
 from arrowset.table.gather import join
 from arrowset.table.view import View
 
 _DEFAULT_SHARD_BYTES = 500_000_000
 _SAMPLED_ROWS = 32
-_MOST_THREADS = 8
 # Chunks below this size are joined, because each record batch of a file costs time whenever it is opened.
 _SMALL_CHUNK_BYTES = 2 << 20
 
@@ -65,15 +62,8 @@ class Shards:
         if pieces < 2:
             yield from [self._gather(range(start, stop))] if pieces else []
             return
-        threads = min(cpu_count(), _MOST_THREADS)
-        pending: deque[Future[pa.Table]] = deque()
-        with ThreadPoolExecutor(threads) as pool:
-            for bounds in pairwise(start + (stop - start) * piece // pieces for piece in range(pieces + 1)):
-                pending.append(pool.submit(self._gather, range(*bounds)))
-                if len(pending) > threads:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+        bounds = pairwise(start + (stop - start) * piece // pieces for piece in range(pieces + 1))
+        yield from map_ahead(self._gather, starmap(range, bounds))
 
     def _gather(self, rows: range) -> pa.Table:
         table = self.view.table(rows)

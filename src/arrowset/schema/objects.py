@@ -21,17 +21,17 @@ import numpy as np
 import pyarrow as pa
 
 from arrowset.errors import CastError
-from arrowset.schema import jsontext
+from arrowset.schema import jsontext, singles
 from arrowset.schema.arrays import Typed, concatenate, from_numpy, from_objects, list_array, offsets_of, struct_array
-from arrowset.schema.audio import Audio, DecodedAudio
+from arrowset.schema.audio import DecodedAudio
 from arrowset.schema.base import SUSPECT_DEPTH, check_depth
 from arrowset.schema.containers import LargeList, List, TranslationVariableLanguages, layout_of
 from arrowset.schema.convert import check_fields, convert
 from arrowset.schema.goal import Goal
-from arrowset.schema.image import Image, is_image_type
+from arrowset.schema.image import is_image_type
 from arrowset.schema.media import FileFeature
 from arrowset.schema.numbers import as_ndarray, encode_ndarray, is_plain, lengths_of, uniform_numbers
-from arrowset.schema.scalars import NULL, Json, Value, family_of, scalar_feature
+from arrowset.schema.scalars import NULL, Json, Value, family_of
 from arrowset.schema.widen import common_feature
 
 Encoder = Callable[[list[Any], Goal], Typed]
@@ -69,14 +69,14 @@ def _as_goal_says(values: list[Any], goal: Goal) -> Typed | None:
     feature = goal.feature
     if isinstance(feature, Json):
         if goal.required:
-            return _json(values, goal)
+            return singles.as_json(values, goal)
         # Where lists and dicts are overwritten by plain text or numbers, that is what the column has become.
         if not feature.decode or any(isinstance(value, Mapping | list | tuple) for value in values):
             with contextlib.suppress(CastError):
-                return _json(values, goal)
+                return singles.as_json(values, goal)
     elif isinstance(feature, FileFeature):
         if goal.required or all(value is None or feature.resembles(value) for value in values):
-            return _files(values, feature)
+            return singles.files(values, feature)
     elif isinstance(feature, TranslationVariableLanguages) and goal.required:
         stored = [feature.encode_example(value) if isinstance(value, Mapping) else value for value in values]
         return goal.fit(_by_kind(stored, goal))
@@ -98,8 +98,8 @@ def _uniform(values: list[Any], goal: Goal) -> Typed | None:
 def _by_kind(values: list[Any], goal: Goal) -> Typed:
     encoders = {kind: _encoder_for(kind) for kind in set(map(type, values))}
     if goal.required and family_of(goal.feature) == "string":
-        encoders.update({kind: _printed for kind in encoders if issubclass(kind, _PRINTABLE)})
-    present = {encode for kind, encode in encoders.items() if kind is not NoneType} or {_nulls}
+        encoders.update({kind: singles.printed for kind in encoders if issubclass(kind, _PRINTABLE)})
+    present = {encode for kind, encode in encoders.items() if kind is not NoneType} or {singles.nulls}
     if len(present) == 1 and (NoneType not in encoders or present <= _TAKE_NONE):
         return present.pop()(values, goal)
     if NoneType in encoders:
@@ -122,106 +122,17 @@ def _in_groups(values: list[Any], keys: Sequence[Hashable], goal: Goal, encoder:
     parts = [goal.fit(encoder(key)([values[at] for at in group], goal)) for key, group in groups.items()]
     feature = common_feature(parts)
     if isinstance(feature, Json):
-        return _json(values, goal)
+        return singles.as_json(values, goal)
     order = np.empty(len(values), np.int64)
     order[np.concatenate(list(groups.values()))] = np.arange(len(values))
     return Typed(feature, concatenate([convert(part, feature) for part in parts]).take(from_numpy(order)))
 
 
-def _leaf(array: pa.Array) -> Typed:
-    return Typed(scalar_feature(array.type), array)
-
-
-def _nulls(values: list[Any], goal: Goal) -> Typed:
-    return Typed(NULL, pa.nulls(len(values)))
-
-
-def _bools(values: list[Any], goal: Goal) -> Typed:
-    return _leaf(from_objects(values, pa.bool_()))
-
-
-def _ints(values: list[Any], goal: Goal) -> Typed:
-    for arrow_type in (pa.int64(), pa.uint64()):
-        try:
-            return _leaf(from_objects(values, arrow_type))
-        except (OverflowError, pa.ArrowInvalid):
-            continue
-    if goal.required and family_of(goal.feature) in ("int", "float", "decimal"):
-        return _strings([None if value is None else str(int(value)) for value in values], goal)
-    if goal.required:
-        raise CastError(f"An integer of more than 64 bits cannot be stored as {goal.feature}.")
-    return _json(values, goal)
-
-
-def _floats(values: list[Any], goal: Goal) -> Typed:
-    return _leaf(from_objects(values, pa.float64()))
-
-
-def _strings(values: list[Any], goal: Goal) -> Typed:
-    return _leaf(from_objects(values, pa.large_string() if goal.feature == _LARGE_TEXT else pa.string()))
-
-
-def _printed(values: list[Any], goal: Goal) -> Typed:
-    return _strings(list(map(str, values)), goal)
-
-
-def _bytes(values: list[Any], goal: Goal) -> Typed:
-    return _leaf(from_objects(values, pa.large_binary() if goal.feature == Value("large_binary") else pa.binary()))
-
-
-def _decimals(values: list[Any], goal: Goal) -> Typed:
-    try:
-        return _leaf(from_objects(values))
-    except TypeError as error:
-        raise CastError(str(error)) from error
-
-
-def _dates(values: list[Any], goal: Goal) -> Typed:
-    return _leaf(from_objects(values, pa.date32()))
-
-
-def _times(values: list[Any], goal: Goal) -> Typed:
-    if any(value.tzinfo for value in values):
-        raise CastError("A time of day cannot be stored with its time zone. Use a datetime, or isoformat().")
-    return _leaf(from_objects(values, pa.time64("us")))
-
-
 def _datetimes(values: list[Any], goal: Goal) -> Typed:
     zones = [value.tzinfo for value in values]
     if zones.count(zones[0]) < len(zones):
-        return _in_groups(values, list(map(repr, zones)), goal, lambda _: _datetimes_of_one_zone)
-    return _datetimes_of_one_zone(values, goal)
-
-
-def _datetimes_of_one_zone(values: list[Any], goal: Goal) -> Typed:
-    unit = "ns" if any(getattr(value, "nanosecond", 0) for value in values) else "us"
-    return _leaf(from_objects(values, pa.timestamp(unit, values[0].tzinfo)))
-
-
-def _timedeltas(values: list[Any], goal: Goal) -> Typed:
-    unit = "ns" if any(getattr(value, "nanoseconds", 0) for value in values) else "us"
-    return _leaf(from_objects(values, pa.duration(unit)))
-
-
-def _json(values: list[Any], goal: Goal) -> Typed:
-    feature = goal.feature if isinstance(goal.feature, Json) else Json()
-    texts = jsontext.dump_all(values if feature.decode else list(map(jsontext.as_text, values)), goal.depth)
-    return Typed(feature, from_objects(texts, pa.string()))
-
-
-def _files(values: list[Any], feature: FileFeature) -> Typed:
-    return Typed(
-        feature, from_objects([None if value is None else feature.encode_example(value) for value in values], feature())
-    )
-
-
-def _images(values: list[Any], goal: Goal) -> Typed:
-    return _files(values, Image())
-
-
-def _recordings(values: list[Any], goal: Goal) -> Typed:
-    rates = {value["sampling_rate"] for value in values}
-    return _files(values, Audio(rates.pop() if len(rates) == 1 else None))
+        return _in_groups(values, list(map(repr, zones)), goal, lambda _: singles.datetimes_of_one_zone)
+    return singles.datetimes_of_one_zone(values, goal)
 
 
 def _lists(values: list[Any], goal: Goal) -> Typed:
@@ -245,7 +156,7 @@ def _dicts(values: list[Any], goal: Goal) -> Typed:
     elif (same := split_dicts(values)) is not None:
         columns = same
     else:
-        return _json(values, goal)
+        return singles.as_json(values, goal)
     jsontext.check_keys(columns)
     fields = {name: encode_objects(column, goal.field(name)) for name, column in columns.items()}
     structs = struct_array({name: field.array for name, field in fields.items()}, len(values))
@@ -269,7 +180,7 @@ def _ndarrays(values: list[Any], goal: Goal) -> Typed:
     layouts = [(value.dtype, value.shape[1:], value.ndim, type(value)) for value in values]
     if layouts.count(layouts[0]) == len(layouts):
         return _like_ndarrays(values, goal)
-    keys = [(dtype, ndim, kind) for dtype, _, ndim, kind in layouts]
+    keys: list[Any] = [(dtype, ndim, kind) for dtype, _, ndim, kind in layouts]
     if not all(map(is_plain, values)):
         return encode_objects([value.tolist() for value in values], goal)
     if keys.count(keys[0]) == len(keys):
@@ -311,28 +222,31 @@ def _unwrap(value: Any) -> Any:
     return value.to_dict("list") if hasattr(value, "columns") else value.tolist()
 
 
-def _unsupported(values: list[Any], goal: Goal) -> Typed:
-    raise CastError(
-        f"No feature holds a {type(values[0]).__name__}. Convert it to numbers, text, bytes, lists or dicts of them."
-    )
-
-
-_TAKE_NONE = {_nulls, _bools, _ints, _floats, _strings, _bytes, _dates, _decimals}
+_TAKE_NONE = {
+    singles.nulls,
+    singles.bools,
+    singles.ints,
+    singles.floats,
+    singles.strings,
+    singles.binaries,
+    singles.dates,
+    singles.decimals,
+}
 # The first match counts: a bool is an int, a datetime is a date, and some NumPy scalars are floats or strings.
 _ENCODERS: list[tuple[Any, Encoder]] = [
-    (NoneType, _nulls),
-    (bool, _bools),
-    (int, _ints),
-    (float, _floats),
-    (str, _strings),
-    (bytes | bytearray | memoryview, _bytes),
-    (DecodedAudio, _recordings),
+    (NoneType, singles.nulls),
+    (bool, singles.bools),
+    (int, singles.ints),
+    (float, singles.floats),
+    (str, singles.strings),
+    (bytes | bytearray | memoryview, singles.binaries),
+    (DecodedAudio, singles.recordings),
     (Mapping, _dicts),
     (datetime.datetime, _datetimes),
-    (datetime.date, _dates),
-    (datetime.time, _times),
-    (datetime.timedelta, _timedeltas),
-    (decimal.Decimal, _decimals),
+    (datetime.date, singles.dates),
+    (datetime.time, singles.times),
+    (datetime.timedelta, singles.timedeltas),
+    (decimal.Decimal, singles.decimals),
     (np.number | np.bool_ | np.datetime64, _numpy_scalars),
     (np.matrix, _tensors),
     (np.ndarray, _ndarrays),
@@ -345,12 +259,12 @@ _ENCODERS: list[tuple[Any, Encoder]] = [
 def _encoder_for(kind: type) -> Encoder:
     if kind.__module__.startswith("pandas"):
         if kind.__name__ in ("NAType", "NaTType"):
-            return _nulls
+            return singles.nulls
         if hasattr(kind, "iloc"):
             return _unwrapped
     for base, encoder in _ENCODERS:
         if issubclass(kind, base):
             return encoder
     if is_image_type(kind):
-        return _images
-    return _tensors if hasattr(kind, "__array__") and not issubclass(kind, np.generic) else _unsupported
+        return singles.images
+    return _tensors if hasattr(kind, "__array__") and not issubclass(kind, np.generic) else singles.unsupported
