@@ -43,7 +43,7 @@ def chats(bench, tools):
         messages = [{"role": ("user", "assistant")[turn % 2], "content": texts[start + turn]} for turn in range(4)]
         if tools and start % 12 == 0:
             messages[1]["tool"] = {"name": "search", "limit": 3}
-        rows.append({"id": start, "messages": messages})
+        rows.append({"id": start, "messages": messages, "meta": {"turns": 4, "rating": start % 5 or None}})
     return rows
 
 

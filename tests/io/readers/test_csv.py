@@ -45,6 +45,8 @@ ROWS = [
         ("a,b\nNA,\nx,1\n", {"keep_default_na": False}),
         ("a,b\nyes,1\nno,2\n", {"true_values": ["yes"], "false_values": ["no"]}),
         ("a,b\n1|2,x\n3,y\n", {"converters": {"a": len}}),
+        (",a\n0,x\n1,y\n", {}),
+        ("text\nso; so\ngood\n", {}),
         ("a,a,,a.1\n1,2,3,4\n", {}),
         ('size,b\n5" wide,1\n"x",2\n', {}),
         ("a,b\n 1,2.5 \n3 , -1\n", {}),
@@ -179,6 +181,9 @@ def test_decimal_commas_are_reported(load):
         ("sep=;\na;b\n", 'skiprows=1 and sep=";"'),
         ("Report\na,b\n1,2\n", "line 1: .*skiprows="),
         ("Report,,\n,,\na,b,c\n1,2,3\n", "line 1: .*skiprows="),
+        ("Report\na;b\n1;2\n", 'line 1: .*skiprows= and sep=";"'),
+        ("Who,,What,\nid,name,day,price\n1,x,y,2\n", "line 1: .*skiprows="),
+        ("By: me\nOn: Monday\na,b,c\n1,2,3\n", "line 3: .*skiprows="),
         ("# made today\na,b\n1,2\n", 'comment="#"'),
         ("a, b\n1, x\n", "skipinitialspace=True"),
         (b"a,b\n1,x\n2,caf\xe9\n", "line 3: the byte 0xe9 is not UTF-8.*encoding="),
@@ -261,6 +266,16 @@ def test_what_was_written_is_read_wherever_blocks_end(load, stream, block_size, 
         assert stream("csv", written(rows[:cut]), written(rows[cut:])) == list(whole)
     except ParseError as error:
         assert "without streaming" in str(error)
+
+
+def test_a_wide_table_types_each_column_on_its_own(load, block_size):
+    block_size(4096)
+    rows = [["1", "2.50"] * 20 for _ in range(200)]
+    rows[0][2], rows[90][4], rows[150][5], rows[199][6] = "007", "0.5", "A7", "NA"
+    dataset = load("csv", "".join(",".join(row) + "\n" for row in rows), header=None)
+    kinds = [feature.dtype for feature in dataset.features.values()]
+    assert kinds == ["int64", "float64", "string", "float64", "float64", "string", *["int64", "float64"] * 17]
+    assert list(dataset[199].values())[:8] == [1, 2.5, "1", 2.5, 1, "2.50", None, 2.5]
 
 
 @pytest.mark.parametrize("seed", range(4))

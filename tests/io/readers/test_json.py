@@ -67,6 +67,8 @@ def test_equals_datasets(same_as_datasets, content, options):
         [10**30],
         [7, "7", "false", False, None],
         [{"role": "user"}, {"role": "tool", "name": None}, {}],
+        [{"a": None, "b": 1}, {"a": 1, "b": None}],
+        [{"a": 'x": null', "b": 1}, {"a": ": null"}, None],
         [[None, None, 1], [], None],
         ['\\"}],', "\\", "[{"],
     ],
@@ -75,6 +77,11 @@ def test_equals_datasets(same_as_datasets, content, options):
 def test_values_are_exact(load, layout, values):
     write, options = LAYOUTS[layout]
     assert repr(list(load("json", write([{"a": value} for value in values]), **options)["a"])) == repr(values)
+
+
+def test_a_null_key_is_not_an_absent_key(load):
+    rows = [{"m": {"a": 1, "b": 2}, "top": None}, {"m": {"a": 1}, "top": 1}]
+    assert list(load("jsonl", lines(*rows))) == rows
 
 
 def test_dates_stay_text_in_a_long_file(load):
@@ -167,6 +174,8 @@ def test_skipped_lines_are_counted(load):
 def test_deep_nesting_is_refused(load, depth, opening):
     with pytest.raises(LimitError, match=r"line 2: .*32 levels"):
         load("jsonl", '{"b": 1}\n{"a": ' + opening * depth + "1" + "]" * depth + "}\n")
+    with pytest.raises(LimitError, match=r"line 2: .*32 levels"):
+        load("json", '[{"b": 1},\n{"a": ' + opening * depth + "1" + "]" * depth + "}]")
 
 
 def test_only_a_record_has_a_size_limit(load, block_size, monkeypatch):
@@ -185,7 +194,10 @@ def random_maker(rng, depth=0):
     if depth < 2:
         inner = random_maker(rng, depth + 1)
         makers += [lambda: [inner() for _ in range(rng.randrange(3))], lambda: {"k": inner(), "l": 1}] * 2
-    usual, rare = rng.choice(makers), rng.choice([*makers, lambda: 2**60 + 1, lambda: {"k": None}, lambda: None])
+    usual, rare = (
+        rng.choice(makers),
+        rng.choice([*makers, lambda: 2**60 + 1, lambda: {"k": None}, lambda: {"k": None, "l": 1}, lambda: None]),
+    )
     return lambda: usual() if rng.random() < 0.9 else rare()
 
 

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from importlib import import_module
 from typing import Any
 
-from arrowset.errors import ArgumentError, ColumnError, listed, missing_column
+from arrowset.errors import ArgumentError, ColumnError, listed
 from arrowset.io.datafile import DataFile
 from arrowset.io.readers.source import FileSource
 from arrowset.io.readers.suffixes import format_of
@@ -65,7 +65,5 @@ def load_source(source: FileSource, options: RunOptions) -> View:
     """All the rows of `source`, through the cache."""
     view = replace(source, eager=True).read_whole(lambda each: run_source(each, options))
     if absent := [name for name in source.columns or () if name not in view.names and view.num_rows]:
-        raise ColumnError(
-            f"No row of the files has the columns {listed(absent)}. Load without columns= to see them all."
-        )
+        raise ColumnError(f"No row of the files has the columns {listed(absent)}. Leave out columns= to see all.")
     return view

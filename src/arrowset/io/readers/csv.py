@@ -18,7 +18,8 @@ import pyarrow as pa
 
 from arrowset.errors import ArgumentError, LimitError, ParseError
 from arrowset.io.readers import limits
-from arrowset.io.readers.csv_cells import Cells, CellSource
+from arrowset.io.readers.csv_cells import CellSource
+from arrowset.io.readers.csv_file import Cells
 from arrowset.io.readers.csv_types import (
     MARKER,
     MARKERS,

@@ -10,6 +10,7 @@ from arrowset.io.readers.csv_dialect import Dialect, Record
 from arrowset.io.readers.cursor import Cursor
 
 _SEPARATORS = (";", "\t", "|", ",")
+_NUMBER = re.compile(rb"[-+.,\d ]+")
 _QUOTED = re.compile(rb'"[^"]*"')
 
 
@@ -57,29 +58,36 @@ def check_separator(cursor: Cursor, record: Record, dialect: Dialect) -> None:
         )
 
 
-def check_title(cursor: Cursor, start: int, header: Record, following: Record | None) -> None:
-    """Refuse a first row that holds one cell above a row of several, as a title or a comment does."""
-    filled = [field for field in header.fields if field.strip()]
-    if following is None or len(filled) > 1 or sum(bool(field.strip()) for field in following.fields) < 2:
-        return
-    if len(header.fields) == 2 and not header.fields[0]:
-        return  # One column, as pandas saves it with its index.
+def title_problem(header: Record, below: list[Record], default_separator: bool) -> str | None:
+    """Why the first row seems to be a title, a comment or the upper half of the header."""
+    if not below:
+        return None
+    if default_separator and len(header.fields) == 1 and len(below) > 1:
+        for separator in _SEPARATORS[:-1]:
+            counts = {b"".join(row.fields).count(separator.encode()) * (not row.quoted) for row in below}
+            if len(counts) == 1 and counts != {0}:
+                return (
+                    f"this seems to be a title above rows separated by {separator!r}. Pass skiprows= and "
+                    f"{_option(separator)}, or header=0 to read the file as one column."
+                )
+    names, cells = ([field for field in row.fields if field.strip()] for row in (header, below[0]))
+    is_title = len(names) == 1 < len(cells) and header.fields != [b"", *names]  # pandas leaves its index unnamed.
+    is_group = 1 < len(names) <= len(cells) // 2 and len(set(cells)) == len(header.fields)
+    if not (is_title or (is_group and not any(map(_NUMBER.fullmatch, cells)))):
+        return None
     comment = ' or comment="#"' if header.fields[0].startswith(b"#") else ""
-    raise cursor.error(
-        start - cursor.offset,
-        f"the first row has one name, but the next has {len(following.fields)} fields. If it is a title, pass "
+    return (
+        f"the first row names {len(names)} of the {len(below[0].fields)} fields of the next. If it is a title, pass "
         f"skiprows= with the number of lines above the header{comment}. If it is the header, quote the fields "
-        "that hold a separator, or pass header=0.",
+        "that hold a separator, or pass header=0."
     )
 
 
-def check_spaces(cursor: Cursor, start: int, header: Record) -> None:
-    """Refuse a header with a space after every separator: the text cells would keep theirs."""
+def spaces_problem(header: Record) -> str | None:
+    """The message for a header with a space after every separator: the text cells would keep theirs."""
     if len(header.fields) > 1 and all(field.startswith(b" ") for field in header.fields[1:]):
-        raise cursor.error(
-            start - cursor.offset,
-            "a space follows each separator. Pass skipinitialspace=True to drop these spaces, or False to keep them.",
-        )
+        return "a space follows each separator. Pass skipinitialspace=True to drop these spaces, or False to keep them."
+    return None
 
 
 def diagnose(cursor: Cursor, record: Record, dialect: Dialect, width: int) -> tuple[str, str]:
@@ -97,4 +105,5 @@ def diagnose(cursor: Cursor, record: Record, dialect: Dialect, width: int) -> tu
         return problem, "Add the missing fields, quote fields that hold a line break"
     if not any(record.fields[width:]):
         return problem, "Remove the separators at the end of the line, name all the columns with names= and header=0"
-    return problem, f"Quote fields that hold {'a comma' if dialect.separator == ',' else repr(dialect.separator)}"
+    quote = f"Quote fields that hold {'a comma' if dialect.separator == ',' else repr(dialect.separator)}"
+    return problem, quote + (", pass skiprows= if notes are above the header" if found >= 2 * width else "")

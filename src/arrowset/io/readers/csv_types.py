@@ -87,7 +87,7 @@ class Spelling:
         for name, cells in columns.items():
             if len(cells) < _SHORT_COLUMN and known.get(name, 0) & (INTEGER | FLOAT) and not is_text(known[name]):
                 groups.setdefault(known[name], []).append(name)
-        parsed = {}
+        parsed: dict[str, pa.Array] = {}
         for flags, names in groups.items():
             values = self.parse(pa.concat_arrays([columns[name] for name in names]), flags)[1]
             if values.type == type_of(flags):

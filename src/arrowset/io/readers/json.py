@@ -104,12 +104,8 @@ class JsonSource(DecodingSource):
         table = json_arrow.parse(lines.text, blank_lines=not in_array)
         if table is None:
             return None
-        for field in self.declared or ():
-            if any(isinstance(leaf, Json) for leaf in leaves(feature_of(field))):
-                return None  # A cast would parse the strings that look like JSON.
-            found = table.schema.field(field.name).type if field.name in table.column_names else pa.null()
-            if field.type in _TEXT and found not in (pa.string(), pa.int64(), pa.null()):
-                return None
+        if self.declared is not None and not _casts_plainly(table.schema, self.declared):
+            return None
         try:
             return self._shape(table)
         except CastError:
@@ -126,6 +122,16 @@ class JsonSource(DecodingSource):
                 if not isinstance(row.get(name), str | None):
                     row[name] = json.dumps(row[name], ensure_ascii=False, separators=(",", ":"))
         return encode_rows(rows, declared=declared, narrow=False).select(declared.names)
+
+
+def _casts_plainly(found: pa.Schema, declared: pa.Schema) -> bool:
+    """A cast to Json would parse the strings that look like JSON, and one to text would respell 1.0 as 1."""
+    types = dict(zip(found.names, found.types, strict=True))
+    return not any(
+        any(isinstance(leaf, Json) for leaf in leaves(feature_of(field)))
+        or (field.type in _TEXT and types.get(field.name, pa.null()) not in (pa.string(), pa.int64(), pa.null()))
+        for field in declared
+    )
 
 
 def _has_an_object_a_line(cursor: Cursor) -> bool:

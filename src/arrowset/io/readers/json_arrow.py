@@ -19,7 +19,9 @@ _EXACT_IN_FLOAT = 2**53
 _READING = pyarrow.json.ReadOptions(use_threads=False, block_size=1 << 30)
 _OPENS_OBJECT = re.compile(rb"\s*+\{")
 _DATE = re.compile(rb'"\d{4}-\d\d-\d\d')
+_ENDS_KEY = np.array([code > 127 or chr(code).isalnum() for code in range(256)])
 _HEAD_BYTES = 1 << 12
+_LONGEST_CHECKED = 16 << 20
 _SAFE_DEPTH = 500
 """Arrow's parser recurses, and crashes on nesting far deeper than this."""
 
@@ -34,8 +36,10 @@ def parse(text: memoryview, blank_lines: bool) -> pa.Table | None:
         table = _with_dates_as_text(pa.py_buffer(text), bounds)
         # A line of two bytes is blank or {}. If it is the latter, the numbers differ.
         lines = np.count_nonzero(lengths > 2) if blank_lines else len(lengths)
-        exact = len(table) == lines and all(_is_exact(chunk, 1) for column in table.columns for chunk in column.chunks)
-        return table if exact and table.num_columns else None
+        if len(table) != lines or not table.num_columns:
+            return None
+        nulls = sum(_nulls_in_objects(chunk, 1) for column in table.columns for chunk in column.chunks)
+        return table if not nulls or _are_written(text, nulls, table) else None
     except (pa.ArrowException, UnicodeError):
         return None
 
@@ -43,6 +47,8 @@ def parse(text: memoryview, blank_lines: bool) -> pa.Table | None:
 def _may_nest_deeply(text: memoryview, bounds: np.ndarray, lengths: np.ndarray) -> bool:
     if lengths.max() <= _SAFE_DEPTH:
         return False
+    if lengths.max() > _LONGEST_CHECKED:
+        return True
     opening = positions_in(np.frombuffer(text, np.uint8), lambda part: part | 0x20 == ord("{"))  # Also [.
     if np.diff(np.searchsorted(opening, bounds)).max() <= _SAFE_DEPTH:
         return False
@@ -55,7 +61,7 @@ def _read(data: pa.Buffer, schema: pa.Schema | None = None) -> pa.Table:
 
 def _with_dates_as_text(data: pa.Buffer, bounds: np.ndarray) -> pa.Table:
     """Only a given schema stops the reading of timestamps. One from the first lines often saves a second pass."""
-    head = int(bounds[min(np.searchsorted(bounds, _HEAD_BYTES), len(bounds) - 1)])
+    head = int(bounds[min(int(np.searchsorted(bounds, _HEAD_BYTES)), len(bounds) - 1)])
     if head < len(data) // 8 and _DATE.search(data, 0, _HEAD_BYTES):
         try:
             table = _read(data, _without_timestamps(_read(data[:head]).schema))
@@ -78,17 +84,36 @@ def _without_timestamps(schema: pa.Schema) -> pa.Schema:
     return pa.schema([(field.name, plain(field.type)) for field in schema])
 
 
-def _is_exact(values: pa.Array, depth: int) -> bool:
+def _nulls_in_objects(values: pa.Array, depth: int) -> int:
+    """How many keys of nested objects are null. Raises for values that may not be what was written."""
+    if values.type.num_fields and depth > MAX_DEPTH:
+        raise pa.ArrowInvalid
     if isinstance(values, pa.ListArray):
         values.validate()
-        return depth <= MAX_DEPTH and _is_exact(values.values, depth + 1)
+        return _nulls_in_objects(values.values, depth + 1)
     if isinstance(values, pa.StructArray):
         fields = values.flatten()
-        whole = all(field.null_count == values.null_count for field in fields)
-        return depth <= MAX_DEPTH and whole and all(_is_exact(field, depth + 1) for field in fields)
+        return sum(field.null_count - values.null_count + _nulls_in_objects(field, depth + 1) for field in fields)
     if isinstance(values, pa.DoubleArray):
         numbers = buffers.numbers(values.drop_null() if values.null_count else values)
-        return bool(numbers.min(initial=0) > -_EXACT_IN_FLOAT and numbers.max(initial=0) < _EXACT_IN_FLOAT)
+        if not max(-numbers.min(initial=0), numbers.max(initial=0)) < _EXACT_IN_FLOAT:
+            raise pa.ArrowInvalid
     if isinstance(values, pa.StringArray):
         values.validate(full=True)
-    return True
+    return 0
+
+
+def _are_written(text: memoryview, nested_nulls: int, table: pa.Table) -> bool:
+    """Whether each null in a nested object stands in the text, and is not an absent key.
+
+    A quote after a letter ends a string, and a colon after it makes that a key. Other spellings are not counted.
+    """
+    data = np.frombuffer(text, np.uint8)
+    colons = positions_in(data, lambda part: part == ord(":"))
+    after = np.where(data.take(colons + 1, mode="clip") == ord(" "), colons + 2, colons + 1)
+    colons = colons[data.take(after, mode="clip") == ord("n")]
+    colons = colons[(data[colons - 1] == ord('"')) & _ENDS_KEY[data[colons - 2]]]
+    if len(colons) == nested_nulls + sum(column.null_count for column in table.columns):
+        return True
+    marks = marks_of(text, 0, len(text))
+    return int(np.count_nonzero(marks.depths[np.searchsorted(marks.positions, colons) - 1] > 1)) == nested_nulls

@@ -7,13 +7,16 @@ length as the text that they come from, so that a position in them is still a po
 import json
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrowset.errors import ParseError, listed
+from arrowset.errors import LimitError, ParseError, listed
 from arrowset.io.readers import limits
+from arrowset.io.readers.buffers import positions_in
 from arrowset.io.readers.cursor import Cursor
+from arrowset.io.readers.json_values import TOO_DEEP
+from arrowset.schema.base import MAX_DEPTH
 
 _SPACE = re.compile(rb"[ \t\r\n]*+")
 _KEY = re.compile(rb'("(?:[^"\\]++|\\.)*+")\s*+:\s*+(?=.)', re.DOTALL)
@@ -39,11 +42,10 @@ class Marks(NamedTuple):
 def marks_of(data: bytes | memoryview, start: int, stop: int) -> Marks:
     """The marks of `data[start:stop]`, which begins outside any string."""
     text = np.frombuffer(data, np.uint8, stop - start, start)
-    folded = text | 0x20  # [ becomes {, and ] becomes }.
-    found = (folded == ord("{")) | (folded == ord("}")) | (text == ord(",")) | (text == ord('"'))
-    escaped = _escapes(text) + 1
-    found[escaped[escaped < len(text)]] = False
-    positions = np.flatnonzero(found)
+    positions = positions_in(text, _is_mark)
+    if len(escaped := _escapes(text) + 1):
+        escaped = escaped[text.take(escaped, mode="clip") == ord('"')]
+        positions = np.delete(positions, np.searchsorted(positions, escaped))
     characters = text[positions]
     quotes = characters == ord('"')
     outside = np.flatnonzero(~(np.logical_xor.accumulate(quotes) | quotes))
@@ -52,12 +54,25 @@ def marks_of(data: bytes | memoryview, start: int, stop: int) -> Marks:
     return Marks(positions[outside] + start, characters, np.cumsum(steps, dtype=np.int32))
 
 
+def _is_mark(text: np.ndarray) -> Any:
+    folded = text | 0x20  # [ becomes {, and ] becomes }.
+    return (folded == ord("{")) | (folded == ord("}")) | (text == ord(",")) | (text == ord('"'))
+
+
+def _marks_in(cursor: Cursor, stop: int) -> Marks:
+    """The marks from the cursor on. Nesting that never ends is refused here, before the window grows for it."""
+    marks = marks_of(cursor.data, cursor.position, stop)
+    if len(too_deep := np.flatnonzero(marks.depths > 2 * MAX_DEPTH)):
+        raise LimitError(f"{cursor.place(int(marks.positions[too_deep[0]]))}: {TOO_DEEP}")
+    return marks
+
+
 def _escapes(text: np.ndarray) -> np.ndarray:
     """The backslashes that are not themselves escaped."""
-    slashes = np.flatnonzero(text == ord("\\"))
+    slashes = positions_in(text, lambda part: part == ord("\\"))
     numbers = np.arange(len(slashes))
     run_starts = np.maximum.accumulate(np.where(np.diff(slashes, prepend=-2) == 1, 0, numbers))
-    return slashes[(numbers - run_starts) & 1 == 0]
+    return np.compress((numbers - run_starts) & 1 == 0, slashes)
 
 
 def next_byte(cursor: Cursor) -> bytes:
@@ -86,7 +101,7 @@ def array_items(cursor: Cursor) -> Iterator[Lines]:
         cursor.position += 1
         return
     for _ in cursor.blocks():
-        positions, characters, depths = marks_of(cursor.data, cursor.position, len(cursor.data))
+        positions, characters, depths = _marks_in(cursor, len(cursor.data))
         closing = np.flatnonzero(depths < 0)[:1]
         ends = np.flatnonzero((depths == 0) & (characters == ord(",")))
         if len(closing):
@@ -106,7 +121,7 @@ def array_items(cursor: Cursor) -> Iterator[Lines]:
 def objects(cursor: Cursor) -> Iterator[Lines]:
     """Consume one or more objects that each run over several lines."""
     for _ in cursor.blocks():
-        positions, characters, depths = marks_of(cursor.data, cursor.position, len(cursor.data))
+        positions, characters, depths = _marks_in(cursor, len(cursor.data))
         ends = positions[(depths == 0) & (characters == ord("}"))] + 1
         if len(ends) or cursor.final:
             stop = len(cursor.data) if cursor.final else int(ends[-1])
@@ -156,7 +171,7 @@ def value_end(cursor: Cursor, keep: bool) -> int:
     window, depth = _FIRST_WINDOW, 0
     while True:
         stop = min(cursor.position + window, len(cursor.data))
-        positions, characters, depths = marks_of(cursor.data, cursor.position, stop)
+        positions, characters, depths = _marks_in(cursor, stop)
         ends = positions[(depths + depth < 0) | ((depths + depth == 0) & (characters == ord(",")))]
         if len(ends):
             return int(ends[0])

@@ -9,6 +9,8 @@ from typing import Any
 from arrowset.errors import LimitError
 from arrowset.schema.base import MAX_DEPTH
 
+TOO_DEEP = f"lists and objects are nested more than {MAX_DEPTH} levels deep. Flatten them, or store them as strings."
+
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found = dict(pairs)
@@ -36,7 +38,7 @@ def values_in(text: str) -> Iterator[Any]:
         try:
             value, position = _decode(text, position)
         except RecursionError:
-            raise LimitError(f"lists and objects are nested more than {MAX_DEPTH} levels deep.") from None
+            raise LimitError(TOO_DEEP) from None
         yield value
 
 
@@ -55,8 +57,6 @@ def problem_of(error: ValueError, text: str) -> tuple[int, str]:
     if not isinstance(error, json.JSONDecodeError):
         return len(text) - len(text.lstrip(" \t\r\n")), str(error)
     near = text[error.pos : error.pos + 20].strip()
-    where = f"at {near!r}" if near else "at the end"
-    reason = error.msg.removesuffix(" at").removesuffix(" starting")
-    return len(text[: error.pos].rstrip().encode()) if not near else len(text[: error.pos].encode()), (
-        f"this is not JSON ({reason[0].lower()}{reason[1:]} {where})"
-    )
+    before = text[: error.pos] if near else text[: error.pos].rstrip()
+    reason = error.msg.removesuffix(" at").removesuffix(" starting").lower()
+    return len(before.encode()), f"this is not JSON ({reason} at {repr(near) if near else 'the end'})"

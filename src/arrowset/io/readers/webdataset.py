@@ -9,7 +9,8 @@ import re
 import tarfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +30,7 @@ from arrowset.schema.image import Image
 _MEMBER = re.compile(r"((?:.*/)?(?!__)[^./]+)\.([^/]*)", re.DOTALL)
 _MEDIA = {"imagefolder": Image(), "audiofolder": Audio()}
 _CODECS = {"gz": "gzip", "zst": "zstd", "bz2": "bz2", "lz4": "lz4"}
+_PART_BYTES = 1 << 18
 _BLOCK_ROWS = 10_000
 _DECODERS: dict[str, Callable[[bytes], Any]] = {
     **dict.fromkeys(("txt", "text", "transcript"), bytes.decode),
@@ -44,7 +46,7 @@ class _Header(tarfile.TarInfo):
     """`tarfile` takes a damaged or missing header for the end of the archive. This one raises."""
 
     @classmethod
-    def fromtarfile(cls, archive: tarfile.TarFile, /) -> Self:  # type: ignore[override]
+    def fromtarfile(cls, archive: tarfile.TarFile, /) -> Self:
         try:
             return super().fromtarfile(archive)
         except tarfile.HeaderError as error:
@@ -132,7 +134,8 @@ def _decoded(file: DataFile, name: str, data: bytes) -> tuple[Any, int]:
     try:
         if suffixes[-1] in _CODECS:
             unpacked = pa.CompressedInputStream(pa.BufferReader(data), _CODECS[suffixes.pop()])
-            data = unpacked.read(limits.MAX_RECORD_BYTES + 1)
+            parts = iter(partial(unpacked.read, _PART_BYTES), b"")
+            data = b"".join(islice(parts, limits.MAX_RECORD_BYTES // _PART_BYTES + 1))
         _checked_size(file, name, len(data))
         if format_of(name) in _MEDIA:
             return {"bytes": data, "path": name}, len(data)
