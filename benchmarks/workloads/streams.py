@@ -1,16 +1,15 @@
 """Streams: a typical pipeline over files, and then each method, at 100 rows and at a million."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from importlib import import_module
 from itertools import islice
 from typing import Any
 
 from benchmarks.harness import Bench, workload
 
-_PEER_SHARE = 50  # At a million rows the peer, which takes a fixed time a row, runs on this fraction of them.
+_PEER_SECONDS = 0.15
 
 
 def count(items: Iterable[Any]) -> int:
@@ -51,10 +50,10 @@ def pipeline(bench: Bench) -> None:
 
 
 def _resumed(stream: Any, size: int) -> int:
-    shuffled = stream.map(measured).shuffle(0)
-    count(islice(shuffled, size // 2))
-    shuffled.load_state_dict(shuffled.state_dict())
-    return count(islice(shuffled, 10))
+    mapped = stream.map(measured)
+    count(islice(mapped, size // 2))
+    mapped.load_state_dict(mapped.state_dict())
+    return count(mapped)
 
 
 def _generated(library: Any, size: int) -> Any:
@@ -96,36 +95,51 @@ _METHODS: dict[str, Callable[[Any, Any, int], Any]] = {
     "to_list": lambda lib, ds, n: ds.to_list(),
     "to_pandas": lambda lib, ds, n: [ds.to_pandas()],
     "generator": lambda lib, ds, n: _generated(lib, n),
+    "generator, iter(4)": lambda lib, ds, n: _generated(lib, n).iter(4),
+    "generator, numpy iter(32)": lambda lib, ds, n: _generated(lib, n).with_format("numpy").iter(32),
+    "generator, map": lambda lib, ds, n: _generated(lib, n).map(measured),
+    "generator, map, batches of 1": lambda lib, ds, n: _generated(lib, n).map(
+        measured_batch, batched=True, batch_size=1
+    ),
+    "generator, interleave": lambda lib, ds, n: lib.interleave_datasets([_generated(lib, n), _generated(lib, n)]),
     "generator, shuffle, filter, map": lambda lib, ds, n: _generated(lib, n).shuffle(0).filter(is_long).map(measured),
 }
 
 
-def _methods(bench: Bench, size: int, share: int) -> None:
-    ours, peer = bench.libraries
-    sizes = {ours: size, peer: size // share}
-    streams = {lib: lib.Dataset.from_list(list(make_rows(n))).to_iterable_dataset(4) for lib, n in sizes.items()}
-    exports = {
-        name: lambda lib, ds, n, name=name: [getattr(ds, name)(str(bench.folder / "out"))]
-        for name in ("to_json", "to_parquet")
-    }
+_EXPORTS = ("to_json", "to_parquet")
 
-    def run(method: Any, library: Any) -> int:
-        return count(method(library, streams[library], sizes[library]))
 
-    for name, method in (_METHODS | exports).items():
-        if share == 1:
-            bench.compare(f"{name}, {size:,} rows", partial(run, method, ours), partial(run, method, peer))
-            continue
-        mine, theirs = (bench.time(partial(run, method, library), runs=1) for library in (ours, peer))
-        scaled = replace(theirs, seconds=theirs.seconds * share)
-        bench.record(f"{name}, {size:,} rows", mine, scaled, note=f"the peer's time is {share} times that of 1/{share}")
+def _runs(bench: Bench) -> Iterator[tuple[str, Callable[[Any, int], Callable[[], int]]]]:
+    """The name of each method, and what gives the call that runs it with a library on a number of rows."""
+
+    @cache
+    def stream(library: Any, size: int) -> Any:
+        return library.Dataset.from_list(list(make_rows(size))).to_iterable_dataset(4)
+
+    def prepared(method: Any, library: Any, size: int) -> Callable[[], int]:
+        rows = stream(library, size)
+        return lambda: count(method(library, rows, size))
+
+    file = str(bench.folder / "out")
+    exports = {name: lambda lib, ds, n, name=name: [getattr(ds, name)(file)] for name in _EXPORTS}
+    return ((name, partial(prepared, method)) for name, method in (_METHODS | exports).items())
 
 
 @workload("streams")
 def few_rows(bench: Bench) -> None:
-    _methods(bench, 100, 1)
+    for name, run in _runs(bench):
+        bench.compare(f"{name}, 100 rows", *(run(library, 100) for library in bench.libraries))
 
 
 @workload("streams")
 def many_rows(bench: Bench) -> None:
-    _methods(bench, max(bench.scaled(1_000_000), 1000), _PEER_SHARE)
+    """The peer takes a fixed time a row, so it runs on the smallest share of them that outweighs its start."""
+    size, (ours, peer) = max(bench.scaled(1_000_000), 10_000), bench.libraries
+    for name, run in _runs(bench):
+        for share in (100, 20, 4, 1):
+            theirs = bench.time(run(peer, size // share), runs=1)
+            if theirs.seconds > _PEER_SECONDS:
+                break
+        note = f"the peer's time is {share} times that for 1/{share} of them" if share > 1 else ""
+        theirs.seconds *= share
+        bench.record(f"{name}, {size:,} rows", bench.time(run(ours, size), runs=1), theirs, note=note)

@@ -7,8 +7,9 @@ from arrowset.api.dataset import Dataset
 from arrowset.api.iterable import IterableDataset
 from arrowset.api.splits import Splits
 from arrowset.errors import ArgumentError, listed
+from arrowset.feed.stream.align import lined_up, side_by_side
 from arrowset.feed.stream.chain import Chain
-from arrowset.feed.stream.combine import Interleave, lined_up, side_by_side
+from arrowset.feed.stream.combine import Interleave
 from arrowset.feed.stream.select import node_part
 from arrowset.feed.stream.stage import Stage
 from arrowset.formats.spec import PLAIN

@@ -96,12 +96,14 @@ class Call:
             [batch] if batch.num_rows <= size else [batch.slice(at, at + size) for at in range(0, batch.num_rows, size)]
         )
         outcomes = [self._call(part, start + number * size, watched) for number, part in enumerate(parts)]
-        if self.is_async and batch.num_rows:
+        self._await(outcomes)
+        return outcomes
+
+    def _await(self, outcomes: Sequence[Outcome]) -> None:
+        if self.is_async and outcomes[0].results:
             from arrowset.ops.awaiting import await_all
 
-            calls = [self._awaited(each, at) for each in outcomes for at in range(len(each.results))]
-            await_all(calls)
-        return outcomes
+            await_all([self._awaited(each, at) for each in outcomes for at in range(len(each.results))])
 
     def _call(self, batch: View, start: int, watched: bool) -> Outcome:
         cells = Cells(batch, codec_for(batch.schema, self.format), self.batched, watched)
@@ -115,8 +117,7 @@ class Call:
         start, rows = outcome.start, outcome.cells.batch.num_rows
         count = min(rows, 1) if self.batched else rows
         if self.with_indices:
-            indices = range(start, start + rows)
-            streams.append([list(indices)] if self.batched else indices)
+            streams.append(self._indices(range(start, start + rows)))
         if self.with_rank:
             streams.append(repeat(current_rank(), count))
         function = partial(self.function, **self.fn_kwargs) if self.fn_kwargs else self.function
@@ -128,6 +129,9 @@ class Call:
         except Exception as error:
             self._name_rows(error, outcome, len(outcome.results))
             raise
+
+    def _indices(self, rows: range) -> Iterable[Any]:
+        return [list(rows)] if self.batched else rows
 
     def _eager_arguments(self, cells: Cells) -> list[Iterable[Any]]:
         if cells.codec.by_column:

@@ -44,14 +44,14 @@ class Filter:
 
     def _mask(self, outcome: Outcome) -> NDArray[np.bool_]:
         if not self.call.batched or not outcome.results:
-            return _truths(outcome.results)
+            return truths(outcome.results)
         flags, count = outcome.results[0], outcome.cells.batch.num_rows
         if not hasattr(flags, "__iter__") or isinstance(flags, str | dict) or getattr(flags, "ndim", 1) == 0:
             raise ArgumentTypeError(
                 f"For {self.call.place(outcome)}, the function returned a {type(flags).__name__}. "
                 "With batched=True it must return one flag for each row."
             )
-        mask = _truths(flags if isinstance(flags, Sized) else list(flags))
+        mask = truths(flags if isinstance(flags, Sized) else list(flags))
         if len(mask) != count:
             raise ArgumentError(
                 f"For {self.call.place(outcome)}, the function returned {len(mask)} flags. It must return {count}."
@@ -59,7 +59,8 @@ class Filter:
         return mask
 
 
-def _truths(flags: Any) -> NDArray[np.bool_]:
+def truths(flags: Any) -> NDArray[np.bool_]:
+    """Whether each of `flags` is true."""
     if isinstance(flags, pa.Array | pa.ChunkedArray):
         return mask_of(flags.cast(pa.bool_()))
     if hasattr(flags, "__array__") and (array := as_ndarray(flags)).dtype.kind in "biu" and array.size == len(array):

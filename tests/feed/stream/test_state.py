@@ -59,7 +59,7 @@ def test_packing_resumes_and_equals_that_of_a_dataset(strategy):
 
 
 def test_files_in_pieces_resume(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MIN_PIECE_BYTES", 100)
+    monkeypatch.setattr(limits, "STREAM_PIECE_BYTES", 100)
     for file in range(2):
         (tmp_path / f"{file}.jsonl").write_text("".join(f'{{"n": {file * 50 + n}}}\n' for n in range(50)))
 

@@ -14,7 +14,7 @@ from PIL import Image as Pillow
 import arrowset
 from arrowset import Dataset, Features, Image, IterableDataset, Value
 from arrowset.errors import ArgumentError, ArgumentTypeError, CastError, ColumnError
-from arrowset.feed.stream import collect
+from arrowset.feed.stream import collect, reading
 from tests.tokenizer.oracles import BERT, ours
 
 
@@ -148,11 +148,24 @@ def test_an_export_widens_late_types_and_leaves_nothing_behind(memory, tmp_path,
         (lambda ds: ds.add_column("m", [1]), IndexError, "1 values"),
         (lambda ds: ds.shard(2, 1), ArgumentError, "would be empty"),
         (lambda ds: ds.map(lambda row: {"m": object()}).to_list(), CastError, "'m'"),
-        (lambda ds: arrowset.concatenate_datasets([ds, generated([{"n": "x"}])]), CastError, "cast_column"),
-        (lambda ds: generated([(1, 2)]), ArgumentTypeError, "row 0 is a tuple"),
+        (
+            lambda ds: arrowset.concatenate_datasets([ds, ds.cast_column("n", Value("string"))]),
+            CastError,
+            "cast_column",
+        ),
+        (lambda ds: generated([(1, 2)]), ArgumentTypeError, "yielded a tuple"),
         (lambda ds: generated([{"text": "a"}]).tokenize(ours(BERT), padding=True), ArgumentError, "max_length"),
     ],
 )
 def test_errors_name_the_cause(call, error, message):
     with pytest.raises(error, match=message):
         list(call(IterableDataset.from_dict({"n": [1, 2, 300]})))
+
+
+def test_batches_start_at_one_row_and_grow(monkeypatch):
+    batches = []
+    monkeypatch.setattr(reading, "_AHEAD_SECONDS", 0)
+    monkeypatch.setattr(reading, "_COLUMN_SECONDS", 1)
+    monkeypatch.setattr(reading, "rows_of", lambda view, format: batches.append(view.num_rows) or [])
+    list(IterableDataset.from_dict({"n": list(range(273))}))
+    assert batches == [1, 16, 256]

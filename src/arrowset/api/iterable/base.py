@@ -132,6 +132,10 @@ class StreamBase(Described):
     def _identity(self) -> str:
         return state.identify(self._stage)
 
+    @cached_property
+    def _seeds(self) -> list[str]:
+        return state.drawn_seeds(self._stage)
+
     def state_dict(self) -> dict[str, Any]:
         """Where the latest pass has got to, as a small value that JSON holds."""
         reading, epoch, worker = self._latest or (Reading(None), self.epoch, ALONE)
@@ -140,12 +144,13 @@ class StreamBase(Described):
             epoch, worker, position = (self._loaded[key] for key in ("epoch", "worker", "position"))
         if epoch != self.epoch:
             epoch, position = self.epoch, START
-        return state.save(self._stage, self._identity, epoch, worker, position)
+        return state.save(self._identity, self._seeds, epoch, worker, position)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Set the state's epoch, and make the next pass give exactly the rows that were still to come."""
         state.check(state_dict, self._identity)
         self._stage, self._loaded = state.with_seeds(self._stage, state_dict), deepcopy(state_dict)
+        self._seeds = list(state_dict["seeds"])
         self.set_epoch(state_dict["epoch"])
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,15 +1,17 @@
 """The ways to make an `IterableDataset`: from a generator, from files, or from data in memory."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from arrowset.api.dataset import Dataset
 from arrowset.api.iterable.base import StreamBase
-from arrowset.errors import ArgumentTypeError
-from arrowset.feed.stream.apply import Apply, Declare
-from arrowset.feed.stream.chain import Chain
-from arrowset.feed.stream.sources import Generated, LazyFrame, of_files, of_view
+from arrowset.errors import ArgumentError, ArgumentTypeError
+from arrowset.feed.stream.apply import Apply
+from arrowset.feed.stream.generated import Generated
+from arrowset.feed.stream.sources import LazyFrame, of_files, of_view
 from arrowset.feed.stream.stage import Stage
+from arrowset.feed.stream.steps import Declare
 from arrowset.io.info import DatasetInfo
 from arrowset.io.locations import PathLike
 from arrowset.io.readers.source import FileSource
@@ -19,7 +21,7 @@ from arrowset.schema.features import Features
 from arrowset.schema.fields import schema_of
 
 if TYPE_CHECKING:
-    from arrowset.api.storage import Paths
+    from arrowset.io.resolve.plan import Paths
 
 SplitName = NamedSplit | str | None
 
@@ -34,11 +36,11 @@ class StreamConstructors(StreamBase):
     @classmethod
     def _of_dataset(cls, dataset: Dataset, num_shards: int | None) -> Self:
         format = dataset._format
-        if format.type == "custom":
-            raise ArgumentTypeError("A stream has no transforms. Call with_format(None) first, and then `map`.")
+        if format.type == "custom" or (format.columns is not None and format.output_all_columns):
+            raise ArgumentError("A stream has one format for all columns, and no transform. Call with_format first.")
         view = dataset._view.project(format.shown(dataset._view.names))
         stage = of_view(view, 1 if num_shards is None else num_shards)
-        return cls._of(stage, dataset._info_to_share(), dataset._split, format)
+        return cls._of(stage, dataset._info_to_share(), dataset._split, replace(format, columns=None))
 
     @classmethod
     def from_generator(
@@ -54,7 +56,7 @@ class StreamConstructors(StreamBase):
         """
         if not callable(generator):
             raise ArgumentTypeError(f"`generator` must be a function that yields rows, not {generator!r}.")
-        stage: Stage = Chain(tuple(Generated((), generator, shard) for shard in shards_of(gen_kwargs or {})))
+        stage: Stage = Generated((), generator, shards_of(gen_kwargs or {}))
         return cls(stage if features is None else Apply((stage,), Declare(schema_of(features), True)), None, split)
 
     @classmethod

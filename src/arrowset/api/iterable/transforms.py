@@ -8,10 +8,12 @@ import pyarrow as pa
 
 from arrowset.api.iterable.base import StreamBase
 from arrowset.errors import ArgumentError
-from arrowset.feed.stream.apply import Added, Apply, Declare, Decoding, Rearrange, Tokenizing, without
+from arrowset.feed.stream.apply import Apply
+from arrowset.feed.stream.combine import Added
 from arrowset.feed.stream.functions import filtered, mapped
 from arrowset.feed.stream.objects import Objects
 from arrowset.feed.stream.regroup import Packed
+from arrowset.feed.stream.steps import Declare, Decoding, Rearrange, Tokenizing, without
 from arrowset.ops import columns
 from arrowset.ops.call import Call, as_names
 from arrowset.ops.pack import Packing

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from arrowset.feed.stream.objects import joined
 from arrowset.feed.stream.stage import Batches, Cursor, Demand, Mixing, Stage
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +57,11 @@ class Chain(Stage):
         return [piece for each in self.inputs for piece in each.pieces()]
 
     def mixed(self, mixing: Mixing) -> Stage:
-        pieces = tuple(piece.mixed(mixing) for piece in _permuted(self.pieces(), mixing.seed))
+        pieces = tuple(piece.mixed(mixing) for piece in permuted(self.pieces(), mixing.seed))
         return Chain(pieces, min(mixing.width, len(pieces)), mixing.turn)
 
     def at_epoch(self, epoch: int) -> Stage:
-        return replace(self, inputs=tuple(each.at_epoch(epoch) for each in _permuted(self.inputs, epoch)))
+        return replace(self, inputs=tuple(each.at_epoch(epoch) for each in permuted(self.inputs, epoch)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,5 +87,6 @@ def picked(stage: Stage, shards: Sequence[int]) -> Stage:
     return stage if len(shards) == stage.num_shards else stage.pick(shards)
 
 
-def _permuted(stages: Sequence[Stage], seed: int) -> Sequence[Stage]:
-    return stages if len(stages) < 2 else [stages[at] for at in np.random.default_rng(seed).permutation(len(stages))]
+def permuted(shards: Sequence[T], seed: int) -> Sequence[T]:
+    """`shards` in a random order."""
+    return shards if len(shards) < 2 else [shards[at] for at in np.random.default_rng(seed).permutation(len(shards))]

@@ -5,29 +5,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from arrowset.feed.stream.apply import Apply, Rearrange
+from arrowset.errors import RowIndexError
 from arrowset.feed.stream.chain import picked
 from arrowset.feed.stream.objects import (
     Objects,
-    encoded_where_possible,
     joined,
-    objects_in,
     place,
-    with_nulls,
-    without_rows,
 )
 from arrowset.feed.stream.select import Ordered
 from arrowset.feed.stream.shuffle import Seeded
-from arrowset.feed.stream.stage import MOST_ROWS, Batches, Cursor, Demand, Stage, Through
+from arrowset.feed.stream.stage import MOST_ROWS, Batches, Cursor, Demand, Stage
 from arrowset.ops.columns import beside
-from arrowset.ops.concat import Conform, check_agreement
-from arrowset.schema.widen import common_schema
 from arrowset.table.selection import IndexArray
 from arrowset.table.view import View
 
-_ROWS_THAT_SHOW_TYPES = 5
+_MOST_DRAWS = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +35,9 @@ class Interleave(Seeded):
         sources, ended = list(map(Cursor, self.inputs, positions)), list(ended)
         once = self.strategy == "all_exhausted_without_replacement"
         while not (any if self.strategy == "first_exhausted" else all)(ended):
-            draws = self._draws(drawn, min(demand.rows, MOST_ROWS))
-            stop, last = _first_to_end(sources, draws, ended if once else [False] * len(ended))
+            spent = ended if once else [False] * len(ended)
+            draws = self._draws(drawn, min(demand.rows, MOST_ROWS), spent)
+            stop, last = _first_to_end(sources, draws, spent)
             draws, drawn = draws[:stop], drawn + stop
             views = [source.take(count) for source, count in zip(sources, _counts(draws, sources), strict=True)]
             if last is not None:
@@ -55,10 +49,14 @@ class Interleave(Seeded):
                 order[draws.argsort(kind="stable")] = np.arange(len(draws))
                 yield joined(parts).select(order), (drawn, [source.position() for source in sources], ended.copy())
 
-    def _draws(self, start: int, count: int) -> IndexArray:
+    def _draws(self, start: int, rows: int, spent: Sequence[bool]) -> IndexArray:
+        """Enough draws for about `rows` rows. One that falls on a `spent` input gives none."""
+        weights = self.probabilities or [1 / len(spent)] * len(spent)
+        share = sum(weight for weight, is_spent in zip(weights, spent, strict=True) if not is_spent)
+        count = min(round(rows / share), _MOST_DRAWS)
         if self.probabilities is None:
-            return np.arange(start, start + count) % len(self.inputs)
-        return self.generator(start).choice(len(self.inputs), count, p=self.probabilities)
+            return np.arange(start, start + count) % len(spent)
+        return self.generator(start).choice(len(spent), count, p=self.probabilities)
 
     @property
     def num_shards(self) -> int:
@@ -105,69 +103,23 @@ def _nones(names: Sequence[str], count: int) -> View:
     return View.of([place(name, Objects([None] * count)) for name in names], count)
 
 
-def lined_up(stages: Sequence[Stage]) -> tuple[Stage, ...]:
-    """The stages with the same columns, to go end to end or in turn. A column that one lacks is null there."""
-    heads = [_head(stage) for stage in stages]
-    typed = [_typed(head) for head in heads]
-    check_agreement([table.schema for table in typed])
-    schema = common_schema(typed)
-    names = dict.fromkeys(name for head in heads for name in head.names)
-    whole = pa.schema([schema.field(name) if name in schema.names else pa.field(name, pa.null()) for name in names])
-
-    def fitted(stage: Stage) -> Stage:
-        if stage.schema is not None and stage.schema.equals(whole, check_metadata=True):
-            return stage
-        return Typed((Apply((stage,), Rearrange(_fitted, whole)),), whole if len(schema) == len(whole) else None)
-
-    return tuple(map(fitted, stages))
-
-
-def side_by_side(stages: Sequence[Stage]) -> Stage:
-    """`concatenate_datasets` with `axis=1`."""
-    heads = [_head(stage) for stage in stages]
-    names, typed = beside([head.slice(0, 0) for head in heads]).names, [_typed(head).schema for head in heads]
-    schema = pa.schema([field for each in typed for field in each])
-    stage = Beside(tuple(stages), tuple(tuple(head.names) for head in heads))
-    return Typed((stage,), schema if len(schema) == len(names) else None)
-
-
-def _head(stage: Stage) -> View:
-    """A batch that shows the columns. Where they are not known, it takes running the stage for a few rows."""
-    if stage.schema is not None:
-        return without_rows(stage.schema)
-    return Cursor(stage).take(_ROWS_THAT_SHOW_TYPES) or View.of([], 0)
-
-
-def _typed(head: View) -> pa.Table:
-    return encoded_where_possible(head).table()
-
-
-def _fitted(view: View, schema: pa.Schema) -> View:
-    """`view` with every column of `schema`. Its Arrow columns gain the fields that their structs lack."""
-    widened = Conform(pa.schema([field for field in schema if _is_narrower(view, field)]))
-    if widened.schema:
-        part = view.project(widened.schema.names)
-        view = view.with_columns(widened(part, 0).apply(part))
-    return with_nulls(view, schema)
-
-
-def _is_narrower(view: View, field: pa.Field) -> bool:
-    if field.name not in view or objects_in(view, field.name):
-        return False
-    own = view.project([field.name])
-    if own.schema.field(0).equals(field, check_metadata=True):
-        return False
-    return bool(
-        common_schema([without_rows(pa.schema([field])).table(), own.slice(0, 0).table()]).field(0).equals(field)
-    )
-
-
 @dataclass(frozen=True, eq=False)
-class Typed(Through):
-    """Its input, with the features that the first rows of the streams to be combined have shown."""
+class Added(Ordered):
+    """`add_column`. `values` has one for each row, or more."""
 
-    seen: pa.Schema | None
+    name: str
+    values: Objects
+
+    def run(self, mark: Any, demand: Demand) -> Batches:
+        position, start = mark or (None, 0)
+        source = Cursor(self.inputs[0], position)
+        while view := source.read(min(demand.rows, max(len(self.values) - start, 1))):
+            if start == len(self.values):
+                raise RowIndexError(f"Column {self.name!r} has {start} values, but the stream has more rows.")
+            added = View.of([place(self.name, self.values)], len(self.values)).slice(start, start + view.num_rows)
+            start += view.num_rows
+            yield beside([view, added]), (source.position(), start)
 
     @property
-    def schema(self) -> pa.Schema | None:
-        return self.seen
+    def schema(self) -> None:
+        return None

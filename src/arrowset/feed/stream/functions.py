@@ -1,19 +1,16 @@
-"""`map` and `filter` with a user's function.
-
-They make the calls that a dataset makes, with two differences that users of streams rely on. The argument is a real
-dict, and what the function returns is kept as the objects that it is.
-"""
+"""`map` and `filter` with a user's function, whose results are kept as the objects that they are."""
 
 from collections import UserDict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from arrowset.errors import ArgumentError, ArgumentTypeError
-from arrowset.feed.stream.apply import Apply, Expressions, Interrupted, Rearrange, without
+from arrowset.feed.stream.apply import Apply
+from arrowset.feed.stream.calls import DictCall, Given, call_sizes, finished, one_call
 from arrowset.feed.stream.objects import (
     ABSENT,
     Objects,
@@ -24,19 +21,19 @@ from arrowset.feed.stream.objects import (
     place_arrow,
     python_values,
 )
-from arrowset.feed.stream.showing import as_rows, column_of
 from arrowset.feed.stream.stage import Stage
-from arrowset.formats.codec import codec_for
+from arrowset.feed.stream.steps import Expressions, Rearrange, without
 from arrowset.formats.frames import FRAMES
 from arrowset.ops.call import Call, Outcome
 from arrowset.ops.expression import is_expression
-from arrowset.ops.filter import Filter
+from arrowset.ops.filter import Filter, truths
 from arrowset.ops.lazy import Cells, are_identical
 from arrowset.ops.map import Map
 from arrowset.ops.specs import checked
 from arrowset.run.change import Op
-from arrowset.schema.embed import holds_files
+from arrowset.schema.decode import decoder
 from arrowset.schema.encode import encode_column
+from arrowset.schema.fields import feature_of
 from arrowset.table.selection import Range
 from arrowset.table.view import Placed, View
 
@@ -67,83 +64,50 @@ def _unchanged(*arguments: Any) -> None:
     return None
 
 
-class _Given(Cells):
-    """The cells of a batch that may hold objects, with the dicts made of them and the error that ended the calls."""
+@dataclass(frozen=True)
+class _Flags(Filter):
+    call: DictCall
 
-    dicts: Sequence[dict[str, Any]] = ()
-    failure: Exception | None = None
-
-    def convert(self, name: str) -> Sequence[Any]:
-        values = column_of(self.batch, name, self.codec, self.batched)
-        return [values] if self.batched else values  # type: ignore[no-any-return]
+    def output(self, batch: View, start: int) -> View:
+        # Nothing of the argument is in the result, so images that the function does not look at need no decoding.
+        outcome: Any = self.call.outcome(batch, start, may_be_lazy=True)
+        flags = outcome.results
+        if self.call.batched:
+            flags = []
+            for index, (own, size) in enumerate(zip(outcome.results, call_sizes(outcome.cells), strict=False)):
+                flags += (
+                    own if type(own) is list and len(own) == size else self._mask(one_call(outcome, index)).tolist()
+                )
+        return finished(outcome, batch.select(truths(flags).nonzero()[0]))
 
 
 @dataclass(frozen=True)
-class DictCall(Call):
-    """A call in the plain format or one of tensors."""
-
-    def _call(self, batch: View, start: int, watched: bool) -> Outcome:
-        cells = _Given(batch, codec_for(batch.schema, self.format), self.batched, watched=False)
-        # A filter's result holds nothing of its argument, so it need not pay for images that it does not look at.
-        is_lazy = not (watched or self.input_columns) and cells.codec.decodes and any(map(holds_files, batch.schema))
-        outcome = Outcome(start, cells, {} if is_lazy else None, [])
-        arguments: list[Iterable[Any]] = [cells[name] for name in self.input_columns]
-        if not (is_lazy or arguments):
-            columns = {name: cells[name] for name in batch.names}
-            cells.dicts = [{name: one for name, (one,) in columns.items()}] if self.batched else as_rows(batch, columns)
-            arguments = [cells.dicts]
-        try:
-            self._invoke(outcome, arguments)
-        except Exception as error:
-            if not (self.rowwise and outcome.results):
-                raise
-            cells.failure = error
-        return outcome
-
-
-def _finished(outcomes: Sequence[Outcome], output: View) -> View:
-    """`output`, unless a call failed: then it has the rows before that one, which are still due."""
-    cells = outcomes[0].cells
-    if isinstance(cells, _Given) and cells.failure:
-        raise Interrupted(cells.failure, len(outcomes[0].results), output)
-    return output
-
-
-class _Flags(Filter):
-    def output(self, batch: View, start: int) -> View:
-        outcomes = self.call(batch, start, watched=False)
-        rows = np.concatenate([self._mask(outcome) for outcome in outcomes]).nonzero()[0]
-        return _finished(outcomes, batch.select(rows))
-
-
 class _Updates(Map):
+    call: DictCall
+
     def output(self, batch: View, start: int) -> View:
-        outcomes = self.call(batch, start, watched=True)
-        return _finished(outcomes, joined([self._updated(outcome) for outcome in outcomes]))
-
-    def _updated(self, outcome: Outcome) -> View:
-        """The rows of one outcome: their columns that stay, then what the function returned."""
+        outcome: Any = self.call.outcome(batch, start)
         cells, results = outcome.cells, self._mappings(outcome)
-        stay = [name for name in cells.batch.names if name not in self.remove_columns]
+        stay = [name for name in batch.names if name not in self.remove_columns]
+        new: dict[str, Placed | None]
         if self.call.batched:
-            new = {name: _column(name, values, cells) for name, values in results[0].items()}
-            count = self._length(outcome, new, stay)
+            lengths = self._lengths(outcome, results, stay)
+            names = dict.fromkeys(chain.from_iterable(results))
+            new = {name: _of_batches(name, results, lengths, cells, name in stay) for name in names}
         else:
-            count = len(results)
-            new = {name: _cells(name, values, cells, name in stay) for name, values in columns_of(results).items()}
-        names = dict.fromkeys([*stay, *new])
-        placed = [new.get(name) or _untouched(name, cells) for name in names]
-        if count < cells.batch.num_rows and not self.call.batched:  # After a failure.
+            new = {name: _of_rows(name, values, cells, name in stay) for name, values in columns_of(results).items()}
+        placed = [new.get(name) or _untouched(name, cells) for name in dict.fromkeys([*stay, *new])]
+        count = sum(lengths) if self.call.batched else len(results)
+        if cells.failure:
             placed = [(field, stored, selection.then(Range(range(count)))) for field, stored, selection in placed]
-        return View.of(placed, count)
+        return finished(outcome, View.of(placed, count))
 
-    def _mappings(self, outcome: Outcome) -> list[Any]:
-        results, cells = outcome.results, outcome.cells
-        if self.remove_columns and isinstance(cells, _Given):
-            for result, argument in zip(results, cells.dicts, strict=False):
-                if result is argument:
-                    for name in self.remove_columns:
-                        result.pop(name, None)
+    def _mappings(self, outcome: Any) -> list[Any]:
+        results: list[Any] = outcome.results
+        for result, argument in zip(results, outcome.cells.dicts if self.remove_columns else (), strict=False):
+            if result is argument:
+                for name in self.remove_columns:
+                    result.pop(name, None)
         if {dict}.issuperset(map(type, results)):
             return results
         return [self._mapping(outcome, index) for index in range(len(results))]
@@ -159,19 +123,33 @@ class _Updates(Map):
             )
         return dict(result.data if isinstance(result, UserDict) else result or {})
 
-    def _length(self, outcome: Outcome, new: Mapping[str, Placed | None], stay: Sequence[str]) -> int:
-        given = outcome.cells.batch.num_rows
-        lengths = {name: len(placed[2]) if placed else given for name, placed in new.items()}
-        if len(set(lengths.values())) > 1:
-            sizes = ", ".join(f"{length} of {name!r}" for name, length in lengths.items())
-            raise ArgumentError(f"For {self.call.place(outcome)}, the function returned unequal columns: {sizes}.")
-        count = next(iter(lengths.values()), given if stay else 0)
-        self._check_length(outcome, count, [name for name in stay if name not in new])
-        return count
+    def _lengths(self, outcome: Any, results: list[dict[str, Any]], stay: Sequence[str]) -> list[int]:
+        """The rows that each batch became. Its columns are made lists, unless they are Arrow data."""
+        lengths = []
+        for index, (result, size) in enumerate(zip(results, call_sizes(outcome.cells), strict=False)):
+            if not {list}.issuperset(map(type, result.values())):
+                result = results[index] = {name: _listed(name, values) for name, values in result.items()}
+            found = set(map(len, result.values())) or {size if stay else 0}
+            if len(found) > 1:
+                sizes = ", ".join(f"{len(values)} of {name!r}" for name, values in result.items())
+                where = self.call.place(outcome, index)
+                raise ArgumentError(f"For {where}, the function returned columns of different lengths: {sizes}.")
+            lengths.append(found.pop())
+            if lengths[-1] != size and (kept := [name for name in stay if name not in result]):
+                self._check_length(one_call(outcome, index), lengths[-1], kept)
+        return lengths
 
 
-def _cells(name: str, values: Objects, cells: Cells, stays: bool) -> Placed | None:
-    """A column from what the calls for each row returned. None if they all returned what they were given."""
+def _listed(name: str, values: Any) -> Any:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable) or getattr(values, "ndim", 1) == 0:
+        raise ArgumentTypeError(f"With batched=True, {name!r} needs a value for each row, not {repr(values)[:80]}.")
+    return list(values)
+
+
+def _of_rows(name: str, values: Objects, cells: Cells, stays: bool) -> Placed | None:
+    """A column from what the call for each row returned. None if they all returned what they were given."""
     if name in cells.read and cells.codec.format.type is None and are_identical(values.values, cells[name]):
         return None
     if values.gaps and stays:
@@ -180,21 +158,32 @@ def _cells(name: str, values: Objects, cells: Cells, stays: bool) -> Placed | No
     return place(name, values)
 
 
-def _column(name: str, values: Any, cells: Cells) -> Placed | None:
-    """A column that the call for a batch returned."""
-    if isinstance(values, pa.Array | pa.ChunkedArray) or hasattr(values, "__arrow_array__"):
-        return place_arrow(*encode_column(name, values))
-    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable) or getattr(values, "ndim", 1) == 0:
-        raise ArgumentTypeError(f"With batched=True, {name!r} needs a value for each row, not {repr(values)[:80]}.")
-    return place(name, Objects(list(values)))
+def _of_batches(
+    name: str, results: Sequence[Mapping[str, Any]], lengths: Sequence[int], cells: Given, stays: bool
+) -> Placed:
+    """A column from what the call for each batch returned."""
+    parts = [result.get(name) for result in results]
+    if {list}.issuperset(map(type, parts)):
+        return place(name, Objects(list(chain.from_iterable(parts))))  # type: ignore[arg-type]
+    views = []
+    for index, (part, length) in enumerate(zip(parts, lengths, strict=True)):
+        if part is None:
+            old = cells.batch.slice(index * cells.size, (index + 1) * cells.size)
+            views.append(old.project([name]) if stays else View.of([], length))
+        else:
+            column = place(name, Objects(part)) if type(part) is list else place_arrow(*encode_column(name, part))
+            views.append(View.of([column], length))
+    return joined(views).placed(name)
 
 
 def _untouched(name: str, cells: Cells) -> Placed:
     """A column that was not replaced. Lists, dicts and images stay the objects that the function may have changed."""
     field = cells.batch.schema.field(name)
-    is_mutable = pa.types.is_nested(field.type) or (field.metadata and cells.codec.decodes)
+    is_mutable = pa.types.is_nested(field.type) or (field.metadata and decoder(feature_of(field)))
     if name in cells.read and cells.codec.format.type is None and is_mutable:
-        return place(name, Objects(cells[name][0] if cells.batched else cells[name], hint=field))  # type: ignore[arg-type]
+        values = list(chain.from_iterable(cells[name]) if cells.batched else cells[name])
+        if len(values) == cells.batch.num_rows:
+            return place(name, Objects(values, hint=field))
     return cells.batch.placed(name)
 
 

@@ -29,6 +29,7 @@ class Objects(Stored):
     """With `gaps`, some of the `values` may be `ABSENT`. `hint` is the field that they were read from."""
 
     row_bytes = 8.0
+    origin: "tuple[Objects, int, list[str]] | None" = None  # The dicts that it is a column of, which, and their keys.
 
     def __init__(self, values: list[Any], gaps: bool = False, hint: pa.Field | None = None) -> None:
         self.values, self.gaps, self.hint = values, gaps, hint
@@ -64,6 +65,27 @@ def columns_of(rows: Sequence[Mapping[str, Any]]) -> dict[str, Objects]:
         return {name: Objects(values) for name, values in columns.items()}
     names = dict.fromkeys(chain.from_iterable(rows))
     return {name: Objects([row.get(name, ABSENT) for row in rows], gaps=True) for name in names}
+
+
+def of_dicts(rows: list[dict[str, Any]]) -> View:
+    """A batch of one or more dicts that nothing else refers to."""
+    columns, dicts = columns_of(rows), Objects(rows)
+    names = list(columns)
+    for number, objects in enumerate(columns.values()):
+        objects.origin = dicts, number, names
+    return View.of([place(*column) for column in columns.items()], len(rows))
+
+
+def original_dicts(view: View) -> list[dict[str, Any]] | None:
+    """The dicts that `of_dicts` was given, for the rows of `view`, if its columns are still just those."""
+    names = view.names
+    origins = [objects.origin if (objects := objects_in(view, name)) else None for name in names]
+    if not origins or origins[0] is None:
+        return None
+    dicts = origins[0][0]
+    if origins != [(dicts, number, names) for number in range(len(origins))]:
+        return None
+    return dicts.gather(view.locate(names[0])[1].resolve(range(view.num_rows)))
 
 
 def python_values(view: View, name: str) -> list[Any]:

@@ -6,13 +6,14 @@ from operator import length_hint
 from typing import Any
 
 from arrowset.feed.stream.showing import batches_of, rows_of
-from arrowset.feed.stream.stage import MOST_ROWS, START, Cursor, Position, Stage, advanced
+from arrowset.feed.stream.stage import MOST_ROWS, START, Cursor, Position, Stage, advanced, paced
 from arrowset.formats.spec import Format
 from arrowset.table.view import View
 
 # A pass begins with one row, and reads ahead only as many as take this long.
 _AHEAD_SECONDS = 0.01
-_GROWTH = 16
+# A column costs each stage some time a batch, however few its rows. Wide streams get ten times that on top.
+_COLUMN_SECONDS = 1e-4
 
 
 class Reading:
@@ -33,16 +34,21 @@ class Reading:
         if self._stage is None:
             return
         source, wanted, self._size = Cursor(self._stage, self._position), 1, batch_size or 1
+        depth = _depth(self._stage)
         while True:
             self._position, self._rows, began = source.position(), 0, time.perf_counter()
             view = source.take(wanted * batch_size) if batch_size else source.read(wanted)
             if view is None:
                 return
             items = _items(view, format, batch_size, drop_last)
-            pace = _AHEAD_SECONDS / max(time.perf_counter() - began, _AHEAD_SECONDS / _GROWTH)
-            wanted = max(min(int(wanted * pace), MOST_ROWS // self._size), 1)
+            seconds = _AHEAD_SECONDS + _COLUMN_SECONDS * len(view.schema) * depth
+            wanted = min(paced(wanted, began, seconds), MOST_ROWS // self._size or 1)
             self._rows, self._count, self._items = view.num_rows, len(items), iter(items)
             yield from self._items
+
+
+def _depth(stage: Stage) -> int:
+    return 1 + (_depth(stage.inputs[0]) if stage.inputs else 0)
 
 
 def _items(view: View, format: Format, batch_size: int | None, drop_last: bool) -> list[Any]:

@@ -3,18 +3,23 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import pyarrow as pa
+
 from arrowset.errors import CastError
-from arrowset.feed.stream.objects import ABSENT, encoded, filled, objects_in, table_of
+from arrowset.feed.stream.objects import ABSENT, encoded, filled, objects_in, original_dicts, table_of
 from arrowset.formats.backends import BACKENDS
 from arrowset.formats.codec import Codec, codec_for, transpose
 from arrowset.formats.spec import Format
+from arrowset.table.gather import join
 from arrowset.table.view import View
 
 _PACKAGES = {"jax": "jaxlib"}  # Where a format's tensors are defined, if not under its own name.
 
 
 def rows_of(view: View, format: Format) -> list[Any]:
-    """Each row on its own."""
+    """Each row on its own, for the stream's reader to keep."""
+    if format.type is None and (dicts := original_dicts(view)):
+        return dicts
     codec = codec_for(view.schema, format)
     if not codec.by_column:
         table = table_of(view)
@@ -22,22 +27,30 @@ def rows_of(view: View, format: Format) -> list[Any]:
     return as_rows(view, {name: column_of(view, name, codec, batched=False) for name in codec.names})
 
 
-def batch_of(view: View, format: Format) -> Any:
-    """All the rows as one batch."""
-    codec = codec_for(view.schema, format)
-    if not codec.by_column:
-        table = table_of(view)
-        return codec_for(table.schema, format).batch(table)
-    return {name: column_of(view, name, codec, batched=True) for name in codec.names}
-
-
 def batches_of(view: View, format: Format, size: int) -> list[Any]:
     """The rows in batches of `size`."""
+    codec, starts = codec_for(view.schema, format), range(0, view.num_rows, size)
+    if codec.by_column:
+        return transpose({name: column_in_batches(view, name, codec, size) for name in codec.names}, len(starts))
+    tables = [table_of(view.slice(start, start + size)) for start in starts]
+    return [codec_for(table.schema, format).batch(table) for table in tables]
+
+
+def column_in_batches(view: View, name: str, codec: Codec, size: int) -> list[Any]:
+    """One column as it stands in each batch of `size` rows."""
     starts = range(0, view.num_rows, size)
-    if format.type is not None or len(starts) == 1:
-        return [batch_of(view.slice(start, start + size), format) for start in starts]
-    columns = {name: [values[at : at + size] for at in starts] for name, values in batch_of(view, format).items()}
-    return transpose(columns, len(starts))
+    if len(starts) == 1:
+        return [column_of(view, name, codec, batched=True)]
+    if codec.format.type is None:
+        values = column_of(view, name, codec, batched=True)
+        return [values[start : start + size] for start in starts]
+    if objects_in(view, name):
+        return [column_of(view.slice(start, start + size), name, codec, batched=True) for start in starts]
+    chunk = join([view.column(name)])
+    if isinstance(chunk, pa.ChunkedArray):
+        return [codec.column(name, chunk.slice(start, size)) for start in starts]
+    span = codec.converter(name).spanner(chunk)
+    return [span(start, min(start + size, view.num_rows)) for start in starts]
 
 
 def as_rows(view: View, columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from arrowset.feed.stream.objects import joined
-from arrowset.feed.stream.stage import Batches, Cursor, Demand, Mixing, Stage, advanced
+from arrowset.feed.stream.stage import MOST_ROWS, Batches, Cursor, Demand, Mixing, Stage, advanced
+from arrowset.table.view import View
 
 # Below this many rows a turn, going from shard to shard would cost more than the rows do.
 _SHORTEST_TURN = 16
@@ -47,9 +48,10 @@ class Shuffle(Seeded):
         size = self.size
         mixing = Mixing(self.seed + 1, self.width, max(size // self.width, _SHORTEST_TURN))
         source, generator = Cursor(self.inputs[0].mixed(mixing), position), self.generator(block * size)
-        held, keys = [], np.empty(0)
+        held: list[View] = []
+        keys = np.empty(0)
         while True:
-            position, blocks = source.position(), max(demand.rows // size, 1)
+            position, blocks = source.position(), max(min(demand.rows, MOST_ROWS) // size, 1)
             new = source.take(blocks * size)
             count = new.num_rows if new else 0
             if not (parts := [*held, new] if new else held):

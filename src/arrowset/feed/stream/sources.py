@@ -1,28 +1,24 @@
-"""The stages that rows start from: a dataset, data files, and a generator. Each is one shard."""
+"""The stages that rows start from: a dataset, data files and a lazy frame."""
 
-import copy
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
 
-from arrowset.errors import ArgumentError, ArgumentTypeError, whole_number
+from arrowset.errors import ArgumentError, whole_number
 from arrowset.feed.checkpoint import identify
 from arrowset.feed.stream.chain import Chain, Whole
-from arrowset.feed.stream.objects import columns_of, place, with_nulls, without_rows
-from arrowset.feed.stream.stage import MOST_ROWS, Batches, Demand, Stage
+from arrowset.feed.stream.objects import with_nulls, without_rows
+from arrowset.feed.stream.stage import Batches, Demand, Stage
 from arrowset.io.readers.source import FileSource, Span
 from arrowset.ops.select import shard_rows
 from arrowset.schema.encode import encode_columns
+from arrowset.table.selection import combine_tokens
 from arrowset.table.view import View
 
 _SAMPLED_ROWS = 16
-_LONGEST_WAIT_SECONDS = 0.05
-_BUFFERS = ("list", "dict", "set", "bytearray", "deque", "ndarray", "Tensor")
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +82,8 @@ class Files:
 
     @cached_property
     def identity(self) -> object:
-        return [(file.name.rpartition("/")[2], file.size) for file in self.source.files], identify(self.head)
+        files = [(file.name.rpartition("/")[2], file.size) for file in self.source.files]
+        return combine_tokens(files, identify(self.head))
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,52 +129,6 @@ def of_files(source: FileSource) -> Stage:
     if not shards:
         return Slice((), Data(without_rows(source.declared or pa.schema([]))), 0, 0)
     return Chain(tuple(pieces[0] if len(pieces) == 1 else Whole(pieces) for pieces in shards))
-
-
-@dataclass(frozen=True, eq=False)
-class Generated(Origin):
-    """One call of a generator. It is resumed by calling it again, and dropping the rows before the mark."""
-
-    generator: Callable[..., Iterable[Mapping[str, Any]]]
-    arguments: Mapping[str, Any]
-
-    def run(self, mark: Any, demand: Demand) -> Batches:
-        done = mark or 0
-        rows = _own_rows(islice(self.generator(**self.arguments), done, None), done)
-        while True:
-            batch: list[dict[str, Any]] = []
-            failure, deadline = None, time.monotonic() + _LONGEST_WAIT_SECONDS
-            try:
-                for row in islice(rows, min(demand.rows, MOST_ROWS)):
-                    batch.append(row)
-                    if time.monotonic() > deadline:
-                        break
-            except Exception as error:  # The rows before it are still due.
-                failure = error
-            done += len(batch)
-            if batch:
-                yield View.of([place(*column) for column in columns_of(batch).items()], len(batch)), done
-            if failure:
-                raise failure
-            if not batch:
-                return
-
-
-def _own_rows(rows: Iterable[Any], first_row: int) -> Iterator[dict[str, Any]]:
-    """Copies of `rows`, which are read ahead: a generator may fill one dict, list or array again and again."""
-    opening: dict[str, Any] = {}
-    reused: Sequence[str] = ()
-    for number, row in enumerate(rows, first_row):
-        if type(row) is not dict and not isinstance(row, Mapping):
-            raise ArgumentTypeError(f"The generator must yield dicts, but row {number} is a {type(row).__name__}.")
-        own = {**row}
-        if number - first_row < 2:
-            buffers = [name for name, value in own.items() if type(value).__name__ in _BUFFERS]
-            reused, opening = [name for name in buffers if opening.get(name, own[name]) is own[name]], {**row}
-        for name in reused:
-            if name in own:
-                own[name] = own[name].clone() if hasattr(own[name], "clone") else copy.copy(own[name])
-        yield own
 
 
 @dataclass(frozen=True, eq=False)

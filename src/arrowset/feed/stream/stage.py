@@ -6,6 +6,7 @@ are asked for at a time. So any row's position is a mark and a count of the rows
 stored in a position.
 """
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ Batches: TypeAlias = Iterator[tuple[View, Any]]
 
 START: Position = (None, 0)
 MOST_ROWS = 2048  # What a stage computes at a time, unless an argument says otherwise.
+_GROWTH = 16
 
 
 class Demand:
@@ -98,6 +100,11 @@ class Through(Stage):
         return self.inputs[0].pieces()
 
 
+def paced(count: int, began: float, seconds: float) -> int:
+    """How many to do next so that it takes `seconds`, given that `count` have taken since `began`."""
+    return min(max(int(count * seconds / max(time.perf_counter() - began, seconds / _GROWTH)), 1), MOST_ROWS)
+
+
 def advanced(position: Position, rows: int) -> Position:
     """The position `rows` rows later."""
     return position[0], position[1] + rows
@@ -156,7 +163,7 @@ class Cursor:
 
     def _fetch(self, rows: int) -> bool:
         while True:
-            self._demand.rows = rows + self._to_drop
+            self._demand.rows = rows + min(self._to_drop, _GROWTH * MOST_ROWS)
             view, after = next(self._batches, (None, None))
             if view is None:
                 return False

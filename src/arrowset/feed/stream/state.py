@@ -1,7 +1,7 @@
 """A stream's state: its position, and enough to tell that it belongs to this stream."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import partial
 from numbers import Number
@@ -14,10 +14,11 @@ import xxhash
 
 from arrowset.cache.fingerprint import fingerprint
 from arrowset.errors import ArgumentError
+from arrowset.feed.stream.generated import Generated
 from arrowset.feed.stream.regroup import to_text
 from arrowset.feed.stream.select import Share
 from arrowset.feed.stream.shuffle import Seeded
-from arrowset.feed.stream.sources import Data, Files, Generated
+from arrowset.feed.stream.sources import Data, Files
 from arrowset.feed.stream.stage import Position, Stage
 from arrowset.formats.spec import Format
 from arrowset.ops.expression import is_expression
@@ -26,9 +27,8 @@ from arrowset.tokenizer.pipeline import Pipeline
 _VERSION = 1
 
 
-def save(stage: Stage, name: str, epoch: int, worker: tuple[int, int], position: Position) -> dict[str, Any]:
-    """The state at `position`. `name` is `identify(stage)`, and `worker` is a number and a count of workers."""
-    seeds = list(map(str, _drawn_seeds(stage)))  # As text, since some readers of JSON round long integers.
+def save(name: str, seeds: Sequence[str], epoch: int, worker: tuple[int, int], position: Position) -> dict[str, Any]:
+    """The state at `position`. `name` is from `identify`, and `worker` is a number and a count of workers."""
     state = {
         "version": _VERSION,
         "stream": name,
@@ -57,19 +57,20 @@ def check(state: Mapping[str, Any], name: str) -> None:
 
 def with_seeds(stage: Stage, state: Mapping[str, Any]) -> Stage:
     """`stage`, with the seeds that the stream of `state` drew for itself in place of its own."""
-    seeds = dict(zip(_drawn_seeds(stage), map(int, state["seeds"]), strict=True))
+    seeds = dict(zip(drawn_seeds(stage), state["seeds"], strict=True))
     return _reseeded(stage, seeds) if seeds else stage
 
 
-def _drawn_seeds(stage: Stage) -> list[int]:
-    return [each.seed for each in stage.walk() if isinstance(each, Seeded) and each.drawn]
+def drawn_seeds(stage: Stage) -> list[str]:
+    """The seeds that were not the user's, as text, since some readers of JSON round long integers."""
+    return [str(each.seed) for each in stage.walk() if isinstance(each, Seeded) and each.drawn]
 
 
-def _reseeded(stage: Stage, seeds: Mapping[int, int]) -> Stage:
+def _reseeded(stage: Stage, seeds: Mapping[str, str]) -> Stage:
     if isinstance(stage, Share):
         stage = replace(stage, whole=_reseeded(stage.whole, seeds))
     if isinstance(stage, Seeded) and stage.drawn:
-        stage = replace(stage, seed=seeds.get(stage.seed, stage.seed))
+        stage = replace(stage, seed=int(seeds.get(str(stage.seed), stage.seed)))
     return stage.over(lambda each: _reseeded(each, seeds))
 
 
@@ -103,8 +104,10 @@ def _describe_fields(value: Any) -> object:
     if isinstance(value, Format):
         return value.type
     if isinstance(value, Generated):
-        arguments = {name: tuple(item) if type(item) is list else item for name, item in value.arguments.items()}
-        return _describe((value.generator, arguments))
+        arguments = (pair for shard in value.shards for pair in shard.items())
+        return _describe(
+            (value.generator, *((name, *each) if type(each) is list else each for name, each in arguments))
+        )
     names = [field.name for field in fields(value) if field.repr]
     if isinstance(value, Seeded) and value.drawn:
         names.remove("seed")

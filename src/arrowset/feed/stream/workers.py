@@ -1,10 +1,10 @@
 """Living inside torch's `DataLoader` without importing torch."""
 
+import multiprocessing
 import sys
 import threading
 from collections.abc import Iterator
 from multiprocessing.context import get_spawning_popen
-from multiprocessing.sharedctypes import RawValue
 from typing import Any
 
 ALONE = (0, 1)
@@ -44,7 +44,7 @@ class Epoch:
     """A number in shared memory, so that `set_epoch` reaches persistent workers. Any other copy has its own."""
 
     def __init__(self, shared: Any = 0) -> None:
-        self.shared = RawValue("q", shared) if isinstance(shared, int) else shared
+        self.shared = multiprocessing.RawValue("q", shared) if isinstance(shared, int) else shared
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Epoch, (self.shared if get_spawning_popen() else self.shared.value,)

@@ -1,0 +1,81 @@
+"""Calling a user's function as a dataset does, but with real dicts, and on batches that may hold objects."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from arrowset.feed.stream.apply import Interrupted
+from arrowset.feed.stream.showing import as_rows, column_in_batches, column_of
+from arrowset.formats.codec import codec_for, transpose
+from arrowset.ops.call import Call, Outcome
+from arrowset.ops.lazy import Cells
+from arrowset.schema.embed import holds_files
+from arrowset.table.view import View
+
+
+class Given(Cells):
+    """The values that each call gets, of a batch that may hold objects. `size` rows go to one call."""
+
+    size = 1
+    dicts: Sequence[dict[str, Any]] = ()
+    failure: Exception | None = None  # What ended the calls early.
+
+    def convert(self, name: str) -> Sequence[Any]:
+        if self.batched:
+            return column_in_batches(self.batch, name, self.codec, self.size)
+        return column_of(self.batch, name, self.codec, batched=False)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class DictCall(Call):
+    """A call in the plain format or one of tensors. One outcome has the results of several rows or batches."""
+
+    def outcome(self, batch: View, start: int, may_be_lazy: bool = False) -> Outcome:
+        """Call the function. If it fails after some calls, their results come back with the error."""
+        cells = Given(batch, codec_for(batch.schema, self.format), self.batched, watched=False)
+        cells.size = (self.batch_size or batch.num_rows) if self.batched else 1
+        is_lazy = may_be_lazy and self.rowwise and not self.input_columns and any(map(holds_files, batch.schema))
+        outcome = Outcome(start, cells, {} if is_lazy else None, [])
+        try:
+            self._invoke(outcome, [] if is_lazy else self._arguments(cells))
+        except Exception as error:
+            if self.is_async or not outcome.results:
+                raise
+            cells.failure = error
+        self._await([outcome])
+        return outcome
+
+    def _arguments(self, cells: Given) -> list[Iterable[Any]]:
+        if self.input_columns:
+            return [cells[name] for name in self.input_columns]
+        batch, columns = cells.batch, {name: cells[name] for name in cells.batch.names}
+        cells.dicts = transpose(columns, -(-batch.num_rows // cells.size)) if self.batched else as_rows(batch, columns)
+        return [cells.dicts]
+
+    def _indices(self, rows: range) -> Iterable[Any]:
+        size = self.batch_size or len(rows)
+        return (list(rows[at : at + size]) for at in range(0, len(rows), size)) if self.batched else rows
+
+    def place(self, outcome: Outcome, index: int = 0) -> str:
+        return super().place(one_call(outcome, index))
+
+
+def one_call(outcome: Outcome, index: int) -> Outcome:
+    """The part of `outcome` for one row or batch."""
+    cells = outcome.cells
+    size = cells.size if isinstance(cells, Given) else cells.batch.num_rows
+    own = Cells(cells.batch.slice(index * size, (index + 1) * size), cells.codec, cells.batched, watched=False)
+    return Outcome(outcome.start + index * size, own, None, outcome.results[index : index + 1])
+
+
+def call_sizes(cells: Given) -> list[int]:
+    """The rows of each call."""
+    whole, rest = divmod(cells.batch.num_rows, cells.size)
+    return [cells.size] * whole + [rest] * (rest > 0)
+
+
+def finished(outcome: Any, output: View) -> View:
+    """`output`, unless a call failed: then it has the rows before that one, which are still due."""
+    if outcome.cells.failure:
+        raise Interrupted(outcome.cells.failure, len(outcome.results) * outcome.cells.size, output)
+    return output
