@@ -296,3 +296,10 @@ def test_duckdb_polars_and_pyarrow_read_a_dataset_directly(rich):
 def test_many_small_integers(lowest):
     ids = [[*range(lowest, 150_000), None]]
     assert json_rows(Dataset.from_dict({"ids": ids})) == [{"ids": ids[0]}]
+
+
+@pytest.mark.parametrize("padding", [0, 500])
+def test_other_scripts_are_escaped_as_python_does_however_dense(padding):
+    texts = ['привет "мир" 😀' + "x" * padding, None, "é"] * 20
+    expected = "".join(f'{{"t":{json.dumps(text)}}}\n' for text in texts)
+    assert written(Dataset.from_dict({"t": texts}), "to_json").decode() == expected

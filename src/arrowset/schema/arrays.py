@@ -13,7 +13,9 @@ import pyarrow as pa
 from arrowset.schema.base import FeatureType, Values
 
 MAX_OFFSET = 2**31 - 2
-_NUMBERS = {pa.from_numpy_dtype(np.dtype(code)).id: np.dtype(code) for code in "bBhHiIqQefd"}
+_NAMES = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", "float32", "float64")
+NUMBERS = {getattr(pa, name)().id: np.dtype(name) for name in _NAMES}
+"""The NumPy dtype for the id of each numeric Arrow type."""
 
 
 class Typed(NamedTuple):
@@ -44,7 +46,7 @@ def _bits(flags: np.ndarray) -> pa.Buffer:
 
 def to_numpy(array: pa.Array) -> np.ndarray:
     """A view of an array of numbers. What stands in the place of a null is undefined."""
-    dtype = _NUMBERS[array.type.id]
+    dtype = NUMBERS[array.type.id]
     if not len(array):
         return np.empty(0, dtype)
     return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
