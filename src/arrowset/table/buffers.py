@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from arrowset.schema.arrays import to_numpy
+from arrowset.schema import arrays
 
 Array = npt.NDArray[Any]
 Get = Callable[[int], Any]
@@ -18,9 +18,7 @@ Get = Callable[[int], Any]
 Span = Callable[[int, int], Any]
 """Returns the rows from `start` up to `stop`, as one object."""
 
-_NAMES = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", "float32", "float64")
-NUMBERS = {getattr(pa, name)().id: np.dtype(name) for name in _NAMES}
-"""The NumPy dtype for the id of each numeric Arrow type."""
+NUMBERS = arrays.NUMBERS
 BOOL = pa.bool_().id
 STRUCT = pa.struct([]).id
 STRINGS = (pa.string().id, pa.large_string().id)
@@ -58,7 +56,7 @@ def booleans(array: pa.Array) -> Bits:
     return Bits(array.buffers()[1], array.offset)
 
 
-numbers = to_numpy
+numbers = arrays.to_numpy
 
 
 def offsets(array: pa.Array) -> "memoryview | range":
