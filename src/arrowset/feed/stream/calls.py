@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from arrowset.feed.stream.apply import Interrupted
+from arrowset.feed.stream.objects import dicts_in
 from arrowset.feed.stream.showing import as_rows, column_in_batches, column_of
 from arrowset.formats.codec import codec_for, transpose
 from arrowset.ops.call import Call, Outcome
@@ -48,8 +49,13 @@ class DictCall(Call):
     def _arguments(self, cells: Given) -> list[Iterable[Any]]:
         if self.input_columns:
             return [cells[name] for name in self.input_columns]
-        batch, columns = cells.batch, {name: cells[name] for name in cells.batch.names}
-        cells.dicts = transpose(columns, -(-batch.num_rows // cells.size)) if self.batched else as_rows(batch, columns)
+        batch = cells.batch
+        if self.batched:
+            cells.dicts = transpose({name: cells[name] for name in batch.names}, len(call_sizes(cells)))
+        elif self.format.type is None and (dicts := dicts_in(batch)):
+            cells.dicts = list(map(dict.copy, dicts))
+        else:
+            cells.dicts = as_rows(batch, {name: cells[name] for name in batch.names})
         return [cells.dicts]
 
     def _indices(self, rows: range) -> Iterable[Any]:

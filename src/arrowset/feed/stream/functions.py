@@ -15,8 +15,10 @@ from arrowset.feed.stream.objects import (
     ABSENT,
     Objects,
     columns_of,
+    dicts_in,
     encoded,
     joined,
+    of_dicts,
     place,
     place_arrow,
     python_values,
@@ -88,6 +90,8 @@ class _Updates(Map):
     def output(self, batch: View, start: int) -> View:
         outcome: Any = self.call.outcome(batch, start)
         cells, results = outcome.cells, self._mappings(outcome)
+        if not self.call.batched and (dicts := dicts_in(batch)):
+            return finished(outcome, of_dicts(self._merged(dicts, results)))
         stay = [name for name in batch.names if name not in self.remove_columns]
         new: dict[str, Placed | None]
         if self.call.batched:
@@ -101,6 +105,15 @@ class _Updates(Map):
         if cells.failure:
             placed = [(field, stored, selection.then(Range(range(count)))) for field, stored, selection in placed]
         return finished(outcome, View.of(placed, count))
+
+    def _merged(self, rows: list[dict[str, Any]], results: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        """Rows that came as dicts stay dicts. They are the stream's own, and the function got copies."""
+        del rows[len(results) :]
+        for row, result in zip(rows, results, strict=True):
+            for name in self.remove_columns:
+                row.pop(name, None)
+            row.update(result)
+        return rows
 
     def _mappings(self, outcome: Any) -> list[Any]:
         results: list[Any] = outcome.results

@@ -6,7 +6,7 @@ objects of any other class come out of a stream as they went in, and no value de
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import pyarrow as pa
@@ -29,7 +29,6 @@ class Objects(Stored):
     """With `gaps`, some of the `values` may be `ABSENT`. `hint` is the field that they were read from."""
 
     row_bytes = 8.0
-    origin: "tuple[Objects, int, list[str]] | None" = None  # The dicts that it is a column of, which, and their keys.
 
     def __init__(self, values: list[Any], gaps: bool = False, hint: pa.Field | None = None) -> None:
         self.values, self.gaps, self.hint = values, gaps, hint
@@ -41,6 +40,17 @@ class Objects(Stored):
         if isinstance(rows, range) and rows.step == 1:
             return self.values[rows.start : rows.stop]
         return list(map(self.values.__getitem__, rows if isinstance(rows, range) else rows.tolist()))
+
+
+class _Key(Objects):
+    """One of the `keys` of `values`, which are dicts."""
+
+    def __init__(self, values: list[dict[str, Any]], gaps: bool, key: str, keys: list[str]) -> None:
+        super().__init__(values, gaps)
+        self.key, self.keys = key, keys
+
+    def gather(self, rows: Rows) -> list[Any]:
+        return list(map(dict.get, super().gather(rows), repeat(self.key), repeat(ABSENT)))
 
 
 def place(name: str, objects: Objects) -> Placed:
@@ -56,7 +66,7 @@ def place_arrow(field: pa.Field, values: Values) -> Placed:
 def objects_in(view: View, name: str) -> Objects | None:
     """The objects behind a column, unless it is Arrow data."""
     stored = view.locate(name)[0]
-    return stored if type(stored) is Objects else None
+    return stored if isinstance(stored, Objects) else None
 
 
 def columns_of(rows: Sequence[Mapping[str, Any]]) -> dict[str, Objects]:
@@ -68,24 +78,24 @@ def columns_of(rows: Sequence[Mapping[str, Any]]) -> dict[str, Objects]:
 
 
 def of_dicts(rows: list[dict[str, Any]]) -> View:
-    """A batch of one or more dicts that nothing else refers to."""
-    columns, dicts = columns_of(rows), Objects(rows)
-    names = list(columns)
-    for number, objects in enumerate(columns.values()):
-        objects.origin = dicts, number, names
-    return View.of([place(*column) for column in columns.items()], len(rows))
+    """A batch of one or more dicts that nothing else refers to. They are not taken apart unless a column is read."""
+    count = len(set().union(*rows))
+    names = list(rows[0] if len(rows[0]) == count else dict.fromkeys(chain.from_iterable(rows)))
+    gaps = sum(map(len, rows)) < count * len(rows)
+    return View.of([place(name, _Key(rows, gaps, name, names)) for name in names], len(rows))
 
 
-def original_dicts(view: View) -> list[dict[str, Any]] | None:
-    """The dicts that `of_dicts` was given, for the rows of `view`, if its columns are still just those."""
+def dicts_in(view: View) -> list[dict[str, Any]] | None:
+    """The dicts that `of_dicts` was given, for the rows of `view`, if its columns are still just theirs."""
     names = view.names
-    origins = [objects.origin if (objects := objects_in(view, name)) else None for name in names]
-    if not origins or origins[0] is None:
+    first, selection = view.locate(names[0]) if names else (None, None)
+    if not isinstance(first, _Key) or selection is None or names != first.keys:
         return None
-    dicts = origins[0][0]
-    if origins != [(dicts, number, names) for number in range(len(origins))]:
-        return None
-    return dicts.gather(view.locate(names[0])[1].resolve(range(view.num_rows)))
+    for name in names:
+        stored = view.locate(name)[0]
+        if not isinstance(stored, _Key) or stored.values is not first.values or stored.key != name:
+            return None
+    return Objects.gather(first, selection.resolve(range(view.num_rows)))
 
 
 def python_values(view: View, name: str) -> list[Any]:
@@ -146,6 +156,8 @@ def joined(views: Sequence[View]) -> View:
     """Batches end to end. A column whose type differs between them becomes objects, so that no value changes."""
     if len(views) == 1:
         return views[0]
+    if all(dicts := [dicts_in(view) for view in views]):
+        return of_dicts(list(chain.from_iterable(dicts)))  # type: ignore[arg-type]
     names = dict.fromkeys(chain.from_iterable(view.names for view in views))
     return View.of([_joined_column(views, name) for name in names], sum(view.num_rows for view in views))
 

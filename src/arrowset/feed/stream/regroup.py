@@ -96,9 +96,9 @@ class Packed(Stage):
         """The columns that may be packed. After the first batch they are known, and so are their types."""
         if carry is not None:
             placed = [view.placed(name) for name in carry.column_names]
-            for at, (field, stored, selection) in enumerate(placed):
+            for at, (field, stored, _) in enumerate(placed):
                 if isinstance(stored, Objects) and stored.hint is None:
-                    placed[at] = field, Objects(stored.values, stored.gaps, carry.field(at)), selection
+                    placed[at] = place(field.name, Objects(filled(view, field.name), hint=carry.field(at)))
             return table_of(View.of(placed, view.num_rows), start)
         names = self.packing.columns
         return table_of(view.project(names), start) if names else encoded_where_possible(view, start).table()

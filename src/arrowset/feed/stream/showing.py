@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from arrowset.errors import CastError
-from arrowset.feed.stream.objects import ABSENT, encoded, filled, objects_in, original_dicts, table_of
+from arrowset.feed.stream.objects import ABSENT, dicts_in, encoded, filled, objects_in, table_of
 from arrowset.formats.backends import BACKENDS
 from arrowset.formats.codec import Codec, codec_for, transpose
 from arrowset.formats.spec import Format
@@ -18,7 +18,7 @@ _PACKAGES = {"jax": "jaxlib"}  # Where a format's tensors are defined, if not un
 
 def rows_of(view: View, format: Format) -> list[Any]:
     """Each row on its own, for the stream's reader to keep."""
-    if format.type is None and (dicts := original_dicts(view)):
+    if format.type is None and (dicts := dicts_in(view)):
         return dicts
     codec = codec_for(view.schema, format)
     if not codec.by_column:
