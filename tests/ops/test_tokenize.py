@@ -1,6 +1,9 @@
 """`Dataset.tokenize`, and `map` with our tokenizer, against `datasets` with transformers."""
 
+import json
+import os
 import random
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -11,7 +14,7 @@ from arrowset.errors import TokenizerError
 from arrowset.ops import tokenize
 from arrowset.table.view import View
 from arrowset.tokenizer.plan import Options
-from tests.tokenizer.oracles import BERT, GPT2, ROBERTA, ours, random_options, random_text, random_words, theirs
+from tests.tokenizer.oracles import BERT, GPT2, ROBERTA, T5, ours, random_options, random_text, random_words, theirs
 
 pytestmark = pytest.mark.filterwarnings("ignore:`max_length` is ignored")
 
@@ -50,6 +53,23 @@ def test_many_batches_give_what_one_call_of_transformers_gives(name, seed, small
 
     result = dataset.tokenize(ours(name), *names, remove_columns="a", **options)
     assert list(result[:].items()) == list((kept | expected).items())
+
+
+@pytest.mark.skipif("XQUAD_DIR" not in os.environ, reason="XQUAD_DIR does not name the folder of XQuAD")
+@pytest.mark.parametrize("name", [BERT, ROBERTA, T5])
+def test_question_answering_on_xquad(name):
+    files = sorted(Path(os.environ["XQUAD_DIR"]).glob("xquad.*.json"))
+    articles = [article for file in files for article in json.loads(file.read_bytes())["data"][::3]]
+    paragraphs = [paragraph for article in articles for paragraph in article["paragraphs"]]
+    columns = {
+        "q": [each["qas"][0]["question"][:60] for each in paragraphs],
+        "c": [each["context"] for each in paragraphs],
+    }
+    options = {"padding": "max_length", "truncation": "only_second", "max_length": 256, "stride": 32}
+    options |= {"return_overflowing_tokens": True, "return_offsets_mapping": True}
+    expected = theirs(name)(*columns.values(), **options, return_tensors="np")
+    result = Dataset.from_dict(columns).tokenize(ours(name), "q", "c", remove_columns=["q", "c"], **options)
+    assert result[:] == {key: values.tolist() for key, values in expected.items()}
 
 
 def test_features_are_those_of_datasets(hf):

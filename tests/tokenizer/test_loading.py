@@ -117,9 +117,12 @@ def test_a_folder_with_plain_vocabulary_files(tmp_path, name, model_type):
 
 def test_an_unknown_class_is_loaded_with_a_warning(tmp_path):
     stand_in("bytes").save(str(tmp_path / "tokenizer.json"))
-    (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "NllbTokenizer"}')
+    (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "NllbTokenizer", "src_lang": null}')
     with pytest.warns(UserWarning, match="NllbTokenizer.*AutoTokenizer"):
-        assert Tokenizer.from_pretrained(tmp_path).encode("the fox") == stand_in("bytes").encode("the fox").ids
+        tokenizer = Tokenizer.from_pretrained(tmp_path)
+    assert tokenizer.encode("the fox") == stand_in("bytes").encode("the fox").ids
+    with pytest.raises(TokenizerError, match="marks targets with a language"):
+        tokenizer(text_target="the fox")
 
 
 def test_a_cached_tokenizer_needs_neither_transformers_nor_the_hub_client():

@@ -70,7 +70,8 @@ def load(name: str, subfolder: str, hub: dict[str, Any], overrides: dict[str, An
     elif backend.post_processor is None or any(flag in config for flag in _FLAGS):
         backend.post_processor = families.frame_by_flags(backend, config)
     backend.encode_special_tokens = bool(config.get("split_special_tokens"))
-    return Pipeline(backend), {key: config[key] for key in _SETTINGS if config.get(key) is not None}
+    settings = {key: config[key] for key in _SETTINGS if config.get(key) is not None}
+    return Pipeline(backend), settings | {"marks_language": "src_lang" in config}
 
 
 def save(path: Path, pipeline: Pipeline, settings: dict[str, Any]) -> None:

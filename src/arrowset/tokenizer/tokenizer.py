@@ -34,17 +34,16 @@ class Tokenizer(Vocabulary):
 
     def __init__(self, tokenizer: Any) -> None:
         self._start(*wrapped.copy_from(tokenizer), getattr(tokenizer, "name_or_path", ""))
-        self._has_target_mode = wrapped.has_target_mode(tokenizer)
 
-    def _start(self, pipeline: Pipeline, settings: Mapping[str, Any], name: str) -> None:
+    def _start(self, pipeline: Pipeline, settings: dict[str, Any], name: str) -> None:
+        self._marks_language = settings.pop("marks_language", False)
         Settings.__init__(self, **settings)
         self.name_or_path = name
         self._pipeline = pipeline
-        self._has_target_mode = False
         self._calls: dict[object, Call] = {}
 
     @classmethod
-    def _of(cls, pipeline: Pipeline, settings: Mapping[str, Any], name: str = "") -> Self:
+    def _of(cls, pipeline: Pipeline, settings: dict[str, Any], name: str = "") -> Self:
         tokenizer = cls.__new__(cls)
         tokenizer._start(pipeline, settings, name)
         return tokenizer
@@ -160,7 +159,7 @@ class Tokenizer(Vocabulary):
             if text is None:
                 raise ArgumentError("There is no text: pass `text` or `text_target`. Only a batch may hold None.")
             return self._call(options)(text, text_pair, return_tensors)
-        if self._has_target_mode:
+        if self._marks_language:
             raise TokenizerError("This tokenizer marks targets with a language. Use the transformers one for those.")
         for_target = Options(*options)._replace(max_length=max_target_length or max_length)
         target = self._call(for_target)(text_target, text_pair_target, return_tensors)

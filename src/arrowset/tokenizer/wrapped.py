@@ -36,12 +36,8 @@ def copy_from(tokenizer: Any) -> tuple[Pipeline, dict[str, Any]]:
             )
     names = [field.name for field in dataclasses.fields(Settings)]
     settings = {name: copy.copy(getattr(tokenizer, name)) for name in names if hasattr(tokenizer, name)}
+    settings["marks_language"] = hasattr(tokenizer, "src_lang")
     return Pipeline.copy_of(tokenizer.backend_tokenizer), settings
-
-
-def has_target_mode(tokenizer: Any) -> bool:
-    """Whether targets get other special tokens than sources, as with translation models."""
-    return hasattr(tokenizer, "_switch_to_target_mode")
 
 
 def settings_of(backend: "tokenizers.Tokenizer") -> dict[str, Any]:
