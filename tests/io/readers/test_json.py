@@ -84,6 +84,12 @@ def test_a_null_key_is_not_an_absent_key(load):
     assert list(load("jsonl", lines(*rows))) == rows
 
 
+def test_small_files_are_not_run_together(load):
+    assert list(load("jsonl", '{"a": 1}', "", '{"a": 2}\n')["a"]) == [1, 2]
+    with pytest.raises(ParseError, match=r"part1.jsonl, line 1"):
+        load("jsonl", '{"a": 1}', '{"a":', "2}")
+
+
 def test_dates_stay_text_in_a_long_file(load):
     rows = [{"at": "2024-05-01", "n": number} for number in range(3000)] + [{"at": None, "n": 0.5, "to": "2025-01-01"}]
     assert load("jsonl", lines(*rows))[-2:] == {

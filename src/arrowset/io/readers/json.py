@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -49,6 +49,14 @@ class JsonSource(DecodingSource):
                 if next_byte(cursor) == b"{" and _has_an_object_a_line(cursor):
                     return self._split_at_lines(file, piece_bytes)
         return super()._split(file, piece_bytes)
+
+    def _tables(self, spans: Sequence[Span]) -> Iterator[pa.Table]:
+        """Small files of JSON Lines are parsed as one. If that fails in any way, each is read on its own."""
+        if len(spans) > 1 and self.field is None and self._is_utf8 and not any(span.file.codec for span in spans):
+            text = b"\n".join(_content(span.file) for span in spans) + b"\n"
+            if (table := self._by_arrow(Lines(memoryview(text), 0), in_array=False)) is not None:
+                return iter([table])
+        return super()._tables(spans)
 
     def _read_span(self, span: Span) -> Iterator[pa.Table]:
         with self._open(span) as cursor:
@@ -122,6 +130,11 @@ class JsonSource(DecodingSource):
                 if not isinstance(row.get(name), str | None):
                     row[name] = json.dumps(row[name], ensure_ascii=False, separators=(",", ":"))
         return encode_rows(rows, declared=declared, narrow=False).select(declared.names)
+
+
+def _content(file: DataFile) -> bytes:
+    with file.open() as stream:
+        return stream.read()
 
 
 def _casts_plainly(found: pa.Schema, declared: pa.Schema) -> bool:
