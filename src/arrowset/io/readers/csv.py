@@ -119,7 +119,8 @@ class CsvSource(CellSource):
             words = self.na_values.get(name, ()) if isinstance(self.na_values, Mapping) else self.na_values
             words = [words] if isinstance(words, str | int | float) else words
             if name not in (self.converters or ()):
-                columns[name] = without(cells, words_array(tuple(map(str, words))))
+                spellings = (*map(str, words), *(f"{word}.0" for word in words if type(word) is int))
+                columns[name] = without(cells, words_array(spellings))
         return columns
 
     def _table(self, block: pa.Table, convert: Callable[[str, pa.Array], pa.Array], known: Kinds) -> pa.Table:

@@ -49,7 +49,8 @@ def check_separator(cursor: Cursor, record: Record, dialect: Dialect) -> None:
     if announced := re.fullmatch(rb'"?sep=([ -~\t])"?\s*', cursor.data[record.start : record.stop]):
         remedy = f"Pass skiprows=1 and {_option(announced[1].decode())}."
         raise cursor.error(record.start, f"this line announces the separator, and is not the header. {remedy}")
-    found = _commonest_separator(cursor, record)
+    full_width = (mark for mark in "，；" if len(record.fields) == 1 and mark.encode() in record.fields[0])
+    found = _commonest_separator(cursor, record) or next(full_width, None)
     if found not in (None, dialect.separator):
         raise cursor.error(
             record.start,
@@ -70,12 +71,15 @@ def title_problem(header: Record, below: list[Record], default_separator: bool) 
                     f"this seems to be a title above rows separated by {separator!r}. Pass skiprows= and "
                     f"{_option(separator)}, or header=0 to read the file as one column."
                 )
+    is_comment = header.fields[0].startswith(b"#")
+    if len(header.fields) == 1 and not is_comment:
+        return None  # A longer row is an error of its own, which names both causes.
     names, cells = ([field for field in row.fields if field.strip()] for row in (header, below[0]))
     is_title = len(names) == 1 < len(cells) and header.fields != [b"", *names]  # pandas leaves its index unnamed.
     is_group = 1 < len(names) <= len(cells) // 2 and len(set(cells)) == len(header.fields)
     if not (is_title or (is_group and not any(map(_NUMBER.fullmatch, cells)))):
         return None
-    comment = ' or comment="#"' if header.fields[0].startswith(b"#") else ""
+    comment = ' or comment="#"' if is_comment else ""
     return (
         f"the first row names {len(names)} of the {len(below[0].fields)} fields of the next. If it is a title, pass "
         f"skiprows= with the number of lines above the header{comment}. If it is the header, quote the fields "
@@ -106,4 +110,4 @@ def diagnose(cursor: Cursor, record: Record, dialect: Dialect, width: int) -> tu
     if not any(record.fields[width:]):
         return problem, "Remove the separators at the end of the line, name all the columns with names= and header=0"
     quote = f"Quote fields that hold {'a comma' if dialect.separator == ',' else repr(dialect.separator)}"
-    return problem, quote + (", pass skiprows= if notes are above the header" if found >= 2 * width else "")
+    return problem, quote + (", pass skiprows= if a title is above the header" if found >= 2 * width else "")
