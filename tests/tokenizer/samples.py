@@ -24,12 +24,12 @@ BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 STAND_INS = ["llama3", "qwen", "o200k", "llama2", "llama2-legacy", "gemma", "whitespace-bpe", "unigram"]
 
 _SPACES = [" "] * 12 + ["\n"] * 4 + ["  ", "   ", "\r\n", "\n\n", *"\t\r\v\f\x85\xa0\u1680\u2003\u2028\u202f\u3000"]
-_ASCII = (
-    "the The THE camelCase unbelievably a b s I 1 23 4567 's 'T 're 'LL 've 'd 'm ' _ / . , ... = < > ?! -- ## ; ` |"
-)
+_ASCII = "the The camelCase unbelievably a b s I 1 23 4567 's 'T 're 'LL 've 'd 'm ' _ / . , ... = < > ?! -- ## ; ` |"
 _SCRIPTS = (
-    "naïve e\u0301 É İ ı ß ſ 'ſ ǅ ʰ ª º ² ½ ① ٣ Ⅷ ﬁ ﷺ ㈱ Ａ ｶﾞ ™ © … — “ ” « ´ ¨ Ġ ▁ ▁▁ \u212a \u037e Σ ς привет Мир 日本語 中 文字 。 ， "
-    "が か\u3099 한국어 \u1112\u1161\u11ab \u1100 \u1161 ㄱ ㅏ हिन्दी क\u093c \u0958 ्र কো ক\u09c7\u09be ไทย น้ำ \u0e33 مَرْحَبًا \u0600 "
+    "naïve e\u0301 É İ ı ß ſ 'ſ ǅ ʰ ª º ² ½ ① ٣ Ⅷ ﬁ ﷺ ㈱ Ａ ｶﾞ ™ © … — “ ” « ´ ¨ Ġ ▁ ▁▁ "
+    "\u212a \u037e Σ ς привет Мир 日本語 中 文字 。 ， "
+    "が か\u3099 한국어 \u1112\u1161\u11ab \u1100 \u1161 ㄱ ㅏ "
+    "हिन्दी क\u093c \u0958 ्र কো ক\u09c7\u09be ไทย น้ำ \u0e33 مَرْحَبًا \u0600 "
     "🙂 👩\u200d👧 👍🏽 ❤\ufe0f 🇫🇷 \U000e0041 \U0001d160 \U0002f800 \U0010ffff \ue000 \u0378"
 )
 _ODD = "\x00\x01\x04\x1c\x7f\x9f\xad\u200b\u200c\u200d\ufeff\ufffd\u0301\u0323\u0338\u0344\u0f73\u094d\u302e\U0001d165"

@@ -29,6 +29,7 @@ _BLOCK = 512
 _REPLACEMENT_ITEMS = 1 << 24  # Address space: only what is written takes memory.
 _SEPARATOR = "|"
 _VIRAMA = 9
+_NOT_UTF8 = "The text is not valid UTF-8. Decode its file with the right encoding."
 _CONTEXT_FREE = {"Lowercase", "Nmt", "StripAccents"}
 # These two may be too wide, which only makes clusters longer. They cover composition, the order of marks, and the
 # graphemes of the Precompiled normalizer: marks, format characters, what is not yet assigned, jamo and some others.
@@ -114,18 +115,22 @@ class Characters:
         """Fill in the block that holds `code`."""
         first = code - code % _BLOCK
         if first > 0x10FFFF or 0xD800 <= first <= 0xDFFF:
-            raise TokenizerError("The text is not valid UTF-8. Decode its file with the right encoding.")
+            raise TokenizerError(_NOT_UTF8)
         with LOCK:
             if not self.flags[code]:
                 block = np.arange(first, first + _BLOCK, dtype=np.int32).tobytes().decode("utf-32-le")
                 self.flags[first : first + _BLOCK] = self._flags(block)  # Last, as it publishes the rest.
 
-    def normalize_cluster(self, cluster: str, aligned: bool) -> tuple[NDArray[np.int32], bool]:
-        """The bytes that `cluster` becomes, each below the index of its source if `aligned`; and whether that holds.
+    def normalize_cluster(self, encoded: bytes, aligned: bool) -> tuple[NDArray[np.int32], bool]:
+        """The bytes that a cluster becomes, each below the index of its source if `aligned`; and whether that holds.
 
         It does not where `tokenizers` shifts the offsets of all the text that follows. That takes a text whose first
         character is one that attaches, and is deleted or reordered.
         """
+        try:
+            cluster = encoded.decode()
+        except UnicodeDecodeError as error:
+            raise TokenizerError(_NOT_UTF8) from error
         normalized = np.frombuffer(self.normalize(cluster).encode(), np.uint8).astype(np.int32)
         is_loose = self.flags[ord(cluster[0])] & layout.ATTACHES
         if not (aligned or is_loose):

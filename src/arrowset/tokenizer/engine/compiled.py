@@ -19,7 +19,7 @@ from arrowset.tokenizer.engine.workspace import Workspace
 
 # Each thread fills caches of its own, which less text than this does not repay.
 _THREAD_BYTES = 3 << 19
-_PIECE_BYTES = 1 << 23
+_PIECE_BYTES = 1 << 20
 
 _busy: set[int] = set()
 """The workspaces, of any tokenizer, that are in a kernel. Their cores are not free for more threads."""
@@ -41,18 +41,16 @@ class Compiled:
         starts = np.asarray(buffers.offsets(texts), np.int64)
         n_bytes = int(starts[-1] - starts[0])
         threads = max(min(config.cpu_count() - len(_busy), n_bytes // _THREAD_BYTES), 1)
-        pieces = threads * -(-n_bytes // (threads * _PIECE_BYTES))
-        cuts = starts.searchsorted(starts[0] + n_bytes * np.arange(1, pieces) // max(pieces, 1)).tolist()
 
         def encode_piece(rows: tuple[int, int]) -> Encoded:
             part = self._encode_rows(texts[rows[0] : rows[1]], starts[rows[0] : rows[1] + 1], offsets or words)
             return Encoded(part.ids, part.bounds, part.offsets if offsets else None, part.words if words else None)
 
-        ranges = pairwise([0, *cuts, len(texts)])
         if threads == 1:
-            return concatenate(list(map(encode_piece, ranges)))
+            return encode_piece((0, len(texts)))
+        cuts = starts.searchsorted(np.arange(starts[0], starts[-1], _PIECE_BYTES)).tolist()
         with ThreadPoolExecutor(threads) as pool:
-            return concatenate(list(pool.map(encode_piece, ranges)))
+            return concatenate(pool.map(encode_piece, pairwise(sorted({*cuts, len(texts)}))), n_bytes // 2)
 
     def encode_one(self, text: str) -> list[int]:
         """The ids of one text."""
@@ -86,4 +84,4 @@ class Compiled:
         parts = [encoded.rows(0, rows[0])]
         for index, (row, following) in enumerate(pairwise([*rows, len(texts)])):
             parts += [right.rows(index, index + 1), encoded.rows(row + 1, following)]
-        return concatenate(parts)
+        return concatenate(parts, len(encoded.ids))

@@ -7,7 +7,7 @@ a whole row, which is slower and just as exact.
 
 import string
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from arrowset.tokenizer.engine import layout
 from arrowset.tokenizer.engine.pipeline import Added, Pipeline
@@ -28,6 +28,7 @@ _RULES = {
 }
 _DIGIT_SPLITS = (layout.AT_DIGITS, layout.AT_DIGIT_RUNS)
 _GRAPHIC = string.ascii_letters + string.digits + string.punctuation
+_MOST_GLUED = 512
 _MADE_BY_NFC = set("K;`")  # The only ASCII characters that another character composes to.
 
 
@@ -35,20 +36,21 @@ _MADE_BY_NFC = set("K;`")  # The only ASCII characters that another character co
 class Cutting:
     """The rules that hold, the punctuation character that they leave alone, and the strings that are never cut."""
 
-    rules: int = 0
-    sticky: str = " "
-    shielded: list[str] = field(default_factory=list)
+    rules: int
+    sticky: str
+    shielded: list[str]
+    hidden: bool  # Whether some added token is not among `shielded`, as it shows only in normalized text.
 
 
 def plan_cuts(pipeline: Pipeline, normalize: Callable[[str], str], glued: set[str] | None) -> Cutting:
-    """`glued` holds the characters that the model may merge with a blank after them, or is None if any may be."""
+    """Where all text is one word, `glued` may list the characters that the model can merge with a blank after them."""
     splitting = pipeline.splitting
     by_digits = splitting.outer in _DIGIT_SPLITS
     split = splitting.inner.split if by_digits or splitting.outer == layout.WHOLE else splitting.outer
     rules, sticky = _RULES.get(split, (0, " "))
     hidden = [added for added in pipeline.added if not _shows_in_raw_text(added, pipeline)]
     shielded = [added.text for added in pipeline.added if _shows_in_raw_text(added, pipeline)]
-    if pipeline.joined and glued is not None and not hidden and not (glued and pipeline.maps):
+    if glued is not None and len(glued) <= (0 if pipeline.maps else _MOST_GLUED) and not hidden:
         rules = layout.CUT_BEFORE_BLANKS
         shielded += [f"{character} " for character in glued]
     if hidden:
@@ -58,7 +60,7 @@ def plan_cuts(pipeline: Pipeline, normalize: Callable[[str], str], glued: set[st
     if splitting.marker and splitting.outer != layout.WHOLE and not by_digits:
         rules &= _AT_SPACES
     rules &= _rules_under_edits(pipeline) & _rules_under_maps(normalize, split)
-    return Cutting(rules, sticky, shielded) if rules else Cutting()
+    return Cutting(rules, sticky, shielded, bool(hidden))
 
 
 def _shows_in_raw_text(added: Added, pipeline: Pipeline) -> bool:

@@ -1,6 +1,6 @@
 """The tokens of many texts, in flat arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,13 +26,22 @@ class Encoded:
         return Encoded(self.ids[tokens], self.bounds[start : stop + 1] - tokens.start, *details)
 
 
-def concatenate(parts: Sequence[Encoded]) -> Encoded:
-    """The texts of one or more parts, in order."""
-    if len(parts) == 1:
-        return parts[0]
-    starts = np.cumsum([0, *(len(part.ids) for part in parts)])
-    bounds = np.concatenate([starts[:1], *(part.bounds[1:] + starts[index] for index, part in enumerate(parts))])
-    offsets = [part.offsets for part in parts if part.offsets is not None]
-    words = [part.words for part in parts if part.words is not None]
-    details = (np.concatenate(each) if each else None for each in (offsets, words))
-    return Encoded(np.concatenate([part.ids for part in parts]), bounds, *details)
+def concatenate(parts: Iterable[Encoded], tokens: int = 0) -> Encoded:
+    """The texts of one or more parts, in order. `tokens` is a guess at their total; too high a guess costs nothing.
+
+    Each part is copied as it comes, so that the next can reuse its memory: fresh pages cost more than the copy.
+    """
+    columns: dict[str, NDArray[np.int32]] = {}
+    bounds, total = [np.zeros(1, np.int64)], 0
+    for part in parts:
+        end = total + len(part.ids)
+        for name in ("ids", "offsets", "words"):
+            if (values := getattr(part, name)) is not None:
+                kept = columns.get(name, values[:0])
+                if name not in columns or len(kept) < end:
+                    columns[name] = np.empty((max(tokens, 2 * end), *values.shape[1:]), np.int32)
+                    columns[name][:total] = kept[:total]
+                columns[name][total:end] = values
+        bounds.append(part.bounds[1:] + total)
+        total = end
+    return Encoded(bounds=np.concatenate(bounds), **{name: column[:total] for name, column in columns.items()})

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _LOAD_BYTES = 1 << 17
 _COMPILE_BYTES = 1 << 22  # The same, on an installation that has never compiled them.
 _BYTES_PER_TEXT = 48  # What one more text costs `tokenizers`.
+_BYTES_PER_TOKEN = 3  # What one more token of the vocabulary costs the tables.
 _SWITCH = {"auto": None, "always": True, "never": False}
 
 # A child must not inherit something half built.
@@ -42,7 +43,8 @@ class Engine:
         self._pipeline: Pipeline | None = None
         self._seen = self._expected = 0
         kernels = _switch() if kernels is None else kernels
-        self._threshold = 0 if kernels else _LOAD_BYTES
+        vocabulary = backend.get_vocab_size(with_added_tokens=False)
+        self._threshold = 0 if kernels else _LOAD_BYTES + _BYTES_PER_TOKEN * vocabulary
         try:
             if kernels is False:
                 raise Unsupported("the kernels are switched off")

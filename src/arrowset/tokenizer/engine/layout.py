@@ -54,7 +54,8 @@ KEY_BITS = 21
 VALUE_BITS = 22
 ABSENT = (1 << VALUE_BITS) - 1
 KEY_LIMIT = (1 << KEY_BITS) - 2
-JOIN_BITS = 20
+BUCKET = 8
+JOIN_BITS = 18
 NO_TOKEN = -1  # As the unknown token: the model has none, and drops what it does not know.
 MISSING_TOKEN = -2  # As the unknown token: `tokenizers` raises an error where it is needed.
 
@@ -93,7 +94,7 @@ class Job(ctypes.Structure):
     openers: Bytes  # [opener_count, 3]: a shielded string's first byte, and the range of the second.
     opener_count: int
     first_bytes: Bytes  # [256]: bit `root` is set if an added token under that root starts with the byte.
-    added_roots: int  # All of `first_bytes` in one.
+    hidden_tokens: int  # Whether some added token can match where no shielded string does.
 
     # Characters: see `Characters`.
     flags: Int32s
@@ -105,13 +106,14 @@ class Job(ctypes.Structure):
     edge_shift: int
     node_values: Int32s
     node_count: int
+    node_room: int
     merges: Int64s
     merge_shift: int
     merged: Int32s
     joins: Bytes
     alphabet: Int32s
     byte_tokens: Int32s
-    scores: Floats
+    node_scores: Floats
     unknown: int
     unknown_score: float
     fuse_unknown: int

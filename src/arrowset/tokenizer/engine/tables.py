@@ -1,7 +1,7 @@
 """The read-only tables of one tokenizer, built by the kernels from the JSON of its model."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from ctypes import addressof
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +21,7 @@ from arrowset.tokenizer.engine.pipeline import Pipeline, Unsupported
 Array = NDArray[Any]
 
 _UNKNOWN_PENALTY = 10.0
-_LARGEST_MAP_BITS = 25
+_SHIELDED_NODES = 2048
 # Byte-level BPE spells a printable byte as itself, and the others in order from U+0100.
 _HIDDEN_BYTES = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
 _ALPHABET = "".join(chr(0x100 + _HIDDEN_BYTES.index(byte) if byte in _HIDDEN_BYTES else byte) for byte in range(256))
@@ -94,7 +94,7 @@ class Tables(Bound):
         if len(tokens) != backend.get_vocab_size(with_added_tokens=False) and pipeline.model != layout.UNIGRAM:
             raise Unsupported("two tokens of the vocabulary have the same id")
         options = json.loads(head + b'"vocab":0}')
-        spare = 2 * sum(len(added.text) for added in pipeline.added)
+        spare = 2 * sum(len(added.text) for added in pipeline.added) + _SHIELDED_NODES
         if pipeline.model == layout.UNIGRAM:
             self._set_vocabulary(tokens, np.arange(len(tokens), dtype=np.int32), spare)
             self._set_unigram(options["unk_id"], values, tail.startswith(b"true"))
@@ -117,20 +117,17 @@ class Tables(Bound):
         return _Strings(codes, bounds[: count + 1]), values
 
     def _set_vocabulary(self, tokens: _Strings, ids: Array, spare: int) -> None:
-        """Start the trie. It gets `spare` more nodes than the vocabulary can need."""
+        """Start the trie, with room for `spare` more nodes."""
         if ids.max(initial=0) >= layout.KEY_LIMIT:
             raise Unsupported(f"the vocabulary has ids past {layout.KEY_LIMIT}")
-        characters = int(tokens.bounds[-1])
-        most_nodes = layout.ROOTS + characters + spare + 2 * len(tokens)  # A token can add a shielded pair.
-
-        def fill(edges: Array, shift: int) -> bool:
-            self.bind(edges=edges, node_values=np.full(most_nodes, -1, np.int32))
-            self.job.edge_shift, self.job.node_count = shift, layout.ROOTS
-            fits = self._add(layout.VOCABULARY, tokens, ids)
-            return fits and self.job.node_count + spare < 0.45 * len(edges)
-
-        # Shared prefixes leave about a node for every three characters, and the map must stay under half full.
-        _fill_pair_map(characters * 3 // 4 + 3 * spare, fill)
+        # Shared prefixes usually leave a node for every two or three characters.
+        for room in (int(tokens.bounds[-1]) // 3, int(tokens.bounds[-1]) + 2 * len(tokens)):
+            edges, self.job.edge_shift = _pair_map(room + spare)
+            self.job.node_count, self.job.node_room = layout.ROOTS, min(len(edges) * 3 // 4, layout.KEY_LIMIT)
+            self.bind(edges=edges, node_values=np.full(self.job.node_room, -1, np.int32))
+            if self._add(layout.VOCABULARY, tokens, ids) and self.job.node_count + spare < self.job.node_room:
+                return
+        raise Unsupported("the vocabulary is too large for the tables")
 
     def _add(self, root: int, strings: _Strings, values: Sequence[int] | Array) -> bool:
         arrays = strings.codes, strings.bounds, np.ascontiguousarray(values, np.int32)
@@ -156,11 +153,15 @@ class Tables(Bound):
 
     def _set_unigram(self, unknown: int | None, values: pa.Array, byte_fallback: bool) -> None:
         try:
-            self.bind(scores=numbers(values.cast(pa.float64())))
+            scores = numbers(values.cast(pa.float64()))
         except pa.ArrowInvalid as error:
             raise Unsupported("a score of the vocabulary is not finite") from error
         self.job.unknown = layout.MISSING_TOKEN if unknown is None else unknown
-        self.job.unknown_score = self.arrays["scores"].min(initial=np.inf) - _UNKNOWN_PENALTY
+        self.job.unknown_score = scores.min(initial=np.inf) - _UNKNOWN_PENALTY
+        # A node that ends no token has the value -1, which picks the last score.
+        node_scores = np.append(scores, -np.inf)[self.arrays["node_values"][: self.job.node_count]]
+        node_scores[layout.VOCABULARY] = -np.inf
+        self.bind(node_scores=node_scores)
         self._set_byte_tokens(_BYTE_TOKENS if byte_fallback else None)
 
     def _set_bpe(self, options: dict[str, Any], merges: _Strings, pipeline: Pipeline) -> set[str] | None:
@@ -188,15 +189,10 @@ class Tables(Bound):
         if count >= layout.ABSENT or (np.diff(merges.bounds) == 0).any():
             raise Unsupported("the merges are too many, or one has an empty side")
         operands = np.empty(2 * count, np.int32)
-        self.bind(merged=np.empty(count, np.int32), joins=np.zeros(1 << layout.JOIN_BITS, np.uint8))
-
-        def fill(table: Array, shift: int) -> bool:
-            self.bind(merges=table)
-            self.job.merge_shift = shift
-            strings = merges.codes.ctypes.data, merges.bounds.ctypes.data
-            return bool(self.kernels.add_merges(self.address, *strings, count, operands.ctypes.data))
-
-        _fill_pair_map(count * 9 // 4, fill)
+        table, self.job.merge_shift = _pair_map(count)
+        self.bind(merges=table, merged=np.empty(count, np.int32), joins=np.zeros(1 << layout.JOIN_BITS, np.uint8))
+        strings = merges.codes.ctypes.data, merges.bounds.ctypes.data
+        self.kernels.add_merges(self.address, *strings, count, operands.ctypes.data)
         return operands
 
     def _set_added(self, pipeline: Pipeline) -> None:
@@ -206,7 +202,6 @@ class Tables(Bound):
             self._add_all(root, {each.text: each.token << layout.TOKEN_FLAG_BITS | each.flags for each in added})
             first_bytes[[each.text.encode()[0] for each in added]] |= 1 << root
         self.bind(first_bytes=first_bytes)
-        self.job.added_roots = np.bitwise_or.reduce(first_bytes)
         self.job.swallows_right = any(each.flags & layout.SWALLOWS_RIGHT for each in pipeline.added)
 
     def _set_cutting(self, cutting: Cutting) -> None:
@@ -216,15 +211,22 @@ class Tables(Bound):
             seconds.setdefault(encoded[0], []).extend(encoded[1:2] or (0, 0xFF))
         self.bind(openers=np.array([(first, min(each), max(each)) for first, each in seconds.items()], np.uint8))
         self.job.opener_count, self.job.cuts, self.job.sticky = len(seconds), cutting.rules, ord(cutting.sticky)
+        self.job.hidden_tokens = cutting.hidden
 
 
 def _packed(text: str) -> int:
     return int.from_bytes(text.encode(), "little")
 
 
-def _fill_pair_map(size: int, fill: Callable[[Array, int], bool]) -> None:
-    """Offer `fill` empty maps, with their shifts, from `size` entries up until one is large enough."""
-    for bits in range(max(size.bit_length(), 12), _LARGEST_MAP_BITS + 1):
-        if fill(np.full(1 << bits, -1, np.int64), 64 - bits):
-            return
-    raise Unsupported("the vocabulary is too large for the tables")
+def _pair_map(pairs: int) -> tuple[Array, int]:
+    """An empty map that `pairs` fill at most by half, and its shift."""
+    bits = max(2 * pairs // layout.BUCKET, 1).bit_length()
+    table = aligned_zeros(layout.BUCKET << bits)
+    table[:] = -1
+    return table, 64 - bits
+
+
+def aligned_zeros(size: int) -> Array:
+    """`size` int64 that start on a line of the processor's cache."""
+    block = np.zeros(size + layout.BUCKET, np.int64)
+    return block[-block.ctypes.data // block.itemsize % layout.BUCKET :][:size]

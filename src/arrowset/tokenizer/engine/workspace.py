@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 
 from arrowset.tokenizer.engine import layout
 from arrowset.tokenizer.engine.encoded import Encoded
-from arrowset.tokenizer.engine.tables import Array, Bound, Tables
+from arrowset.tokenizer.engine.tables import Array, Bound, Tables, aligned_zeros
 
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
-_LINE_BYTES = 64
 _KEPT_TEXT, _KEPT_WORD, _KEPT_OUTPUT = 1 << 18, 1 << 14, 1 << 15  # Larger buffers are given back after each call.
 
 
@@ -22,11 +21,6 @@ def _key_masks() -> Array:
         masks[size, :size], masks[size, 23] = 0xFF, size
     masks[-1, 16] = 1
     return masks
-
-
-def _aligned_zeros(n_bytes: int) -> Array:
-    block = np.zeros(n_bytes + _LINE_BYTES, np.uint8)
-    return block[-block.ctypes.data % _LINE_BYTES :]
 
 
 class Workspace(Bound):
@@ -49,7 +43,7 @@ class Workspace(Bound):
             key_masks=_key_masks(),
             one_row=np.zeros(2, np.int64),
             one_bounds=np.zeros(2, np.int64),
-            front=_aligned_zeros(0 if details else _LINE_BYTES << layout.FRONT_BITS),
+            front=aligned_zeros(0 if details else layout.BUCKET << layout.FRONT_BITS),
             memo_slots=np.zeros(1 << layout.MEMO_BITS, np.int64),
             memo=np.empty(layout.MEMO_ITEMS, np.int32),
         )
@@ -108,7 +102,7 @@ class Workspace(Bound):
         if request == layout.PROBE:
             self._tables.characters.probe(first)
         elif request == layout.NORMALIZE:
-            cluster = self.arrays["text"][first:second].tobytes().decode()
+            cluster = self.arrays["text"][first:second].tobytes()
             answer, holds = self._tables.characters.normalize_cluster(cluster, bool(self.job.details))
             self.bind(answer=answer)
             self.job.answer_size = len(answer)

@@ -7,7 +7,7 @@ A long word is merged in parts, which end at gaps that no merge spans.
 
 from arrowset.tokenizer.engine.kernels.buffers import doubt, emit
 from arrowset.tokenizer.engine.kernels.jit import kernel
-from arrowset.tokenizer.engine.kernels.machine import LANES, smallest
+from arrowset.tokenizer.engine.kernels.machine import LANES, smallest, unsigned_min
 from arrowset.tokenizer.engine.kernels.pairs import child, find, join_place, value_of
 from arrowset.tokenizer.engine.kernels.text import decode
 from arrowset.tokenizer.engine.layout import ABSENT, BYTE_BPE, KEY_LIMIT, NO_TOKEN, VOCABULARY, Int64s, Job
@@ -36,6 +36,15 @@ def _merge(job: Job, left: int, rank: int) -> int:
 
 
 @kernel
+def _least_rank(job: Job, count: int) -> int:
+    least, index = smallest(job.ranks, 0), LANES
+    while index < count:
+        least = min(least, smallest(job.ranks, index))
+        index += LANES
+    return least
+
+
+@kernel
 def _merge_by_scanning(job: Job, count: int) -> None:
     """Here a rank carries its index in the low bits, so that one minimum gives both."""
     ranks = job.ranks
@@ -44,18 +53,16 @@ def _merge_by_scanning(job: Job, count: int) -> None:
     ranks[0] = ABSENT << _SCAN_BITS
     for index in range(1, count):
         ranks[index] = _rank(job, index, index + 1) << _SCAN_BITS | index
-    while True:
-        best, index = smallest(ranks, 0), LANES
-        while index < count:
-            best = min(best, smallest(ranks, index))
-            index += LANES
-        if best >> _SCAN_BITS == ABSENT:
-            return
+    best = _least_rank(job, count)
+    while best >> _SCAN_BITS != ABSENT:
         left = best & _SCAN_MASK
-        ranks[_merge(job, left, best >> _SCAN_BITS)] = ABSENT << _SCAN_BITS
         earlier = job.before[left]
-        ranks[left] = _rank(job, left, job.after[left]) << _SCAN_BITS | left
-        ranks[earlier] = _rank(job, earlier, left) << _SCAN_BITS | earlier
+        ranks[_merge(job, left, best >> _SCAN_BITS)] = ranks[left] = ranks[earlier] = ABSENT << _SCAN_BITS
+        # The scan leaves out the two new pairs, so that it runs while their ranks are on the way from memory.
+        first = _rank(job, earlier, left) << _SCAN_BITS | earlier
+        second = _rank(job, left, job.after[left]) << _SCAN_BITS | left
+        best = unsigned_min(unsigned_min(first, second), _least_rank(job, count))
+        ranks[earlier], ranks[left] = first, second
 
 
 @kernel

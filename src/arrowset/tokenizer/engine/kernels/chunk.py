@@ -92,7 +92,7 @@ def _stands_alone(job: Job, begin: int, start: int, stop: int, end: int) -> bool
 @kernel
 def _next_added(job: Job, root: int, begin: int, done: int, end: int) -> tuple[int, int, int]:
     """The id and range of the first added token in `text[done:end]`; else -1 and the empty range at `end`."""
-    at = done if job.added_roots >> root & 1 else end
+    at = done if job.shielded_until > job.chunk or job.hidden_tokens else end
     while at < end:
         value, stop = longest_match(job, root, at, end) if job.first_bytes[job.text[at]] >> root & 1 else (-1, at)
         if value < 0:

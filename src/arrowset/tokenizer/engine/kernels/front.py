@@ -10,10 +10,11 @@ from arrowset.tokenizer.engine.kernels.buffers import INLINE_IDS
 from arrowset.tokenizer.engine.kernels.chunk import encode_chunk
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.machine import copy, load_word, prefetch, shift_down
-from arrowset.tokenizer.engine.kernels.pairs import MIXER, OTHER_MIXER
+from arrowset.tokenizer.engine.kernels.pairs import MIXER
 from arrowset.tokenizer.engine.kernels.recall import encode_by_memo
 from arrowset.tokenizer.engine.layout import FRONT_BITS, KEY_BYTES, Int64s, Job
 
+_OTHER_MIXER = 0x2545F4914F6CDD1D
 _SLOT = 4
 _ROW_START_SHIFT = 60
 _COUNT_SHIFT = 61
@@ -32,7 +33,7 @@ def _make_keys(job: Job, chunks: int) -> None:
         high = load_word(text, begin + 8) & masks[mask + 1] | masks[mask + 2]
         if anchored:
             high |= row_starts[begin] << _ROW_START_SHIFT
-        bucket = 2 * _SLOT * shift_down(low * MIXER + high * OTHER_MIXER, 64 - FRONT_BITS)
+        bucket = 2 * _SLOT * shift_down(low * MIXER + high * _OTHER_MIXER, 64 - FRONT_BITS)
         prefetch(front, bucket)
         keys[3 * index], keys[3 * index + 1], keys[3 * index + 2] = low, high, bucket
 

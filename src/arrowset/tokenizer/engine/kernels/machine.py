@@ -8,6 +8,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from arrowset.tokenizer.engine.layout import BUCKET
+
 _BYTE, _INT32, _INT64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 LANES = 16
 
@@ -39,10 +41,10 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    blank = ir.Constant(ir.VectorType(_BYTE, 64), ir.Undefined)
-    first = builder.insert_element(blank, builder.trunc(value, _BYTE), _INT32(0))
-    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_INT32, 64), None))
+def _spread(builder: Any, value: Any, lanes: int) -> Any:
+    blank = ir.Constant(ir.VectorType(value.type, lanes), ir.Undefined)
+    first = builder.insert_element(blank, value, _INT32(0))
+    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_INT32, lanes), None))
 
 
 @_operation
@@ -55,8 +57,17 @@ def load_word(builder: Any, pointer: Any, index: Any) -> Any:
 def between(builder: Any, pointer: Any, index: Any, low: Any, high: Any) -> Any:
     """A mask whose bit k tells whether `low <= pointer[index + k] <= high`, for 64 bytes."""
     block = builder.load(_at(builder, pointer, index, ir.VectorType(_BYTE, 64)), align=1)
-    above = builder.sub(block, _spread(builder, low))
-    return builder.bitcast(builder.icmp_unsigned("<=", above, _spread(builder, builder.sub(high, low))), _INT64)
+    low, span = (_spread(builder, builder.trunc(each, _BYTE), 64) for each in (low, builder.sub(high, low)))
+    return builder.bitcast(builder.icmp_unsigned("<=", builder.sub(block, low), span), _INT64)
+
+
+@_operation
+def matching(builder: Any, pointer: Any, index: Any, shift: Any, value: Any) -> Any:
+    """A mask whose bit k tells whether `shift_down(pointer[index + k], shift) == value`, for BUCKET int64."""
+    entries = builder.load(_at(builder, pointer, index, ir.VectorType(_INT64, BUCKET)), align=8)
+    tops = builder.lshr(entries, _spread(builder, shift, BUCKET))
+    equal = builder.icmp_unsigned("==", tops, _spread(builder, value, BUCKET))
+    return builder.zext(builder.bitcast(equal, ir.IntType(BUCKET)), _INT64)
 
 
 @_operation
@@ -103,6 +114,14 @@ def shift_down(builder: Any, value: Any, bits: Any) -> Any:
 def unsigned_min(builder: Any, first: Any, second: Any) -> Any:
     """The lesser of two numbers that are read as unsigned."""
     return _call(builder, "llvm.umin.i64", _INT64, first, second)
+
+
+@_operation
+def choose(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """One of two numbers, without a branch: for conditions that the processor cannot predict."""
+    choice = builder.select(builder.icmp_signed("!=", condition, _INT64(0)), if_true, if_false)
+    choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return choice
 
 
 @_operation

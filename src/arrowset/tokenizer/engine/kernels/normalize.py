@@ -13,7 +13,7 @@ from arrowset.tokenizer.engine.kernels.text import (
     BLANK,
     classify,
     decode,
-    put_byte,
+    previous,
     put_packed,
     put_range,
     skip,
@@ -41,12 +41,13 @@ _LONGEST_CHARACTER = 4
 def _put_replacement(job: Job, values: Int32s, place: int, count: int, begin: int, end: int) -> None:
     """Write `count` values for the cluster at `begin`, and keep room for the text up to `end`."""
     reserve_text(job, count + end - begin)
-    character = 0
-    for index in range(place, place + count):
-        while character < values[index] >> 8:
-            begin = decode(job.text, begin)[1]
-            character += 1
-        put_byte(job, values[index], begin)
+    text, top = job.text, job.top
+    job.top = top + count
+    for index in range(count):
+        text[top + index] = values[place + index]
+    if job.details:
+        for index in range(count):
+            job.origins[top + index] = job.origins[begin] + (values[place + index] >> 8)
 
 
 @kernel
@@ -77,36 +78,46 @@ def _cluster_end(job: Job, flags: int, at: int, end: int) -> int:
 
 
 @kernel
-def _map_characters(job: Job, at: int, end: int) -> None:
+def _map_characters(job: Job, begin: int, end: int) -> tuple[int, int]:
+    """Returns the range of the result, which is the range given if no character needs a look."""
+    top, at = job.top, begin
     reserve_text(job, end - at)
-    flags, after = classify(job, at, end)
-    while at < end:
-        next_flags, next_after = classify(job, after, end)
-        if flags & (ATTACHES | LEADS) | next_flags & ATTACHES:
-            after = _cluster_end(job, flags, after, end)
-            _put_cluster(job, at, after, end)
-            next_flags, next_after = classify(job, after, end)
-        elif flags & CHANGES:
-            place = job.replacements[decode(job.text, at)[0]]
-            _put_replacement(job, job.replacement_bytes, place + 1, job.replacement_bytes[place], at, end)
+    while True:
+        stop = skip(job, at, end, CHANGES | ATTACHES | LEADS, 0)
+        if stop == end and at == begin:
+            return begin, end
+        flags, after = classify(job, stop, end)
+        if flags & ATTACHES and stop > at:
+            stop = max(previous(job, stop), at)
+            flags, after = classify(job, stop, end)
+        if stop > at:
+            put_range(job, at, stop)
+        if stop == end:
+            return top, job.top
+        at = _cluster_end(job, flags, after, end)
+        if at > after or flags & ATTACHES or not flags & CHANGES:
+            _put_cluster(job, stop, at, end)
         else:
-            put_range(job, at, after)
-        at, flags, after = after, next_flags, next_after
+            place = job.replacements[decode(job.text, stop)[0]]
+            _put_replacement(job, job.replacement_bytes, place + 1, job.replacement_bytes[place], stop, end)
 
 
 @kernel
 def replace_blanks(job: Job, at: int, end: int, packed: int, runs: bool) -> None:
     """Write the range with a character for each blank, or for each run of two or more blanks."""
     reserve_text(job, _LONGEST_CHARACTER * (end - at))
+    text = job.text
     while at < end:
         start = at
-        if job.text[at] == BLANK:
-            while runs and at + 1 < end and job.text[at + 1] == BLANK:
+        while at < end and text[at] != BLANK:
+            at += 1
+        put_range(job, start, at)
+        if at < end:
+            start = at
+            while runs and at + 1 < end and text[at + 1] == BLANK:
                 at += 1
             put_packed(job, BLANK if runs and at == start else packed, at)
-        else:
-            put_byte(job, job.text[at], at)
-        at += 1
+            at += 1
 
 
 @kernel
@@ -114,16 +125,16 @@ def normalize(job: Job, begin: int, end: int, fresh: bool) -> tuple[int, int]:
     """Run every step on a range, and return the range of the result. A `fresh` range continues no earlier chunk."""
     for index in range(job.step_count):
         step, packed, top = job.steps[2 * index], job.steps[2 * index + 1], job.top
-        if begin == end or (not fresh and (step == STRIP_LEFT or step == PREPEND)):  # noqa: SIM109
+        if begin == end or (not fresh and (step == STRIP_LEFT) | (step == PREPEND)):
             continue
         if step == STRIP_LEFT:
             begin = skip(job, begin, end, SPACE, SPACE)
         elif step == STRIP_RIGHT:
             end = skip_back(job, begin, end, SPACE)
+        elif step == MAP:
+            begin, end = _map_characters(job, begin, end)
         else:
-            if step == MAP:
-                _map_characters(job, begin, end)
-            elif step == PREPEND:
+            if step == PREPEND:
                 reserve_text(job, end - begin)
                 put_packed(job, packed, begin)
                 put_range(job, begin, end)

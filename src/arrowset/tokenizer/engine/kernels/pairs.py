@@ -1,54 +1,45 @@
 """Maps from a pair of numbers to a number, which hold the merges of BPE and the edges of the trie.
 
-A map is a cuckoo table of int64 entries, `first | second | value` from the top bit down, with -1 for an empty one.
-It has `2 ** (64 - shift)` entries. A key has two possible places, so a lookup is two loads and no branch: with
-linear probing, the mispredicted branches cost more than the second load.
+A map is an array of int64 entries, `first | second | value` from the top bit down, with -1 for an empty one. They lie
+in `2 ** (64 - shift)` buckets, each a line of the processor's cache that is searched at once. A full bucket spills
+into the next, which is rare enough to be predicted: a lookup is one load, and no branch depends on its result.
 """
 
 from arrowset.tokenizer.engine.kernels.jit import kernel
-from arrowset.tokenizer.engine.kernels.machine import shift_down, unsigned_min
+from arrowset.tokenizer.engine.kernels.machine import lowest_bit, matching, shift_down, unsigned_min
 from arrowset.tokenizer.engine.kernels.text import decode
-from arrowset.tokenizer.engine.layout import ABSENT, JOIN_BITS, KEY_BITS, VALUE_BITS, Int64s, Job
+from arrowset.tokenizer.engine.layout import ABSENT, BUCKET, JOIN_BITS, KEY_BITS, VALUE_BITS, Int64s, Job
 
 MIXER = 0x9E3779B97F4A7C15 - (1 << 64)
-OTHER_MIXER = 0x2545F4914F6CDD1D
 _EMPTY = -1
-_MOST_EVICTIONS = 500
 
 
 @kernel
-def _places(key: int, shift: int) -> tuple[int, int]:
-    mixed = key * MIXER
-    return shift_down(mixed, shift), shift_down((mixed ^ shift_down(mixed, 32)) * OTHER_MIXER, shift)
+def _search(table: Int64s, shift: int, key: int) -> tuple[int, int]:
+    """The bucket that holds `key` or has room for it, and the mask of the entries there that match."""
+    bucket = shift_down(key * MIXER, shift)
+    while True:
+        matches = matching(table, BUCKET * bucket, VALUE_BITS, key)
+        if matches | (table[BUCKET * bucket + BUCKET - 1] == _EMPTY):
+            return BUCKET * bucket, matches
+        bucket = (bucket + 1) & shift_down(-1, shift)
 
 
 @kernel
 def find(table: Int64s, shift: int, first: int, second: int) -> int:
     """The value of a pair, or ABSENT."""
     key = first << KEY_BITS | second
-    one, other = _places(key, shift)
-    value: int = unsigned_min(table[one] ^ key << VALUE_BITS, table[other] ^ key << VALUE_BITS)
-    return unsigned_min(value, ABSENT)
+    bucket, matches = _search(table, shift, key)
+    return unsigned_min(table[bucket + lowest_bit(matches) % BUCKET] ^ key << VALUE_BITS, ABSENT)
 
 
 @kernel
-def store(table: Int64s, shift: int, first: int, second: int, value: int) -> bool:
-    """Set the value of a pair. False means that the table is too full, and now unusable."""
+def store(table: Int64s, shift: int, first: int, second: int, value: int) -> None:
+    """Set the value of a pair. The table must not be full."""
     key = first << KEY_BITS | second
-    entry = key << VALUE_BITS | value
-    one, other = _places(key, shift)
-    for place in (one, other):
-        if not shift_down(table[place] ^ entry, VALUE_BITS):
-            table[place] = entry
-            return True
-    place = one if table[one] == _EMPTY else other
-    for _ in range(_MOST_EVICTIONS):
-        entry, table[place] = table[place], entry
-        if entry == _EMPTY:
-            return True
-        one, other = _places(shift_down(entry, VALUE_BITS), shift)
-        place ^= one ^ other
-    return False
+    bucket, matches = _search(table, shift, key)
+    free = matching(table, bucket, 0, _EMPTY)
+    table[bucket + lowest_bit(matches | free)] = key << VALUE_BITS | value
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 from arrowset.tokenizer.engine.kernels.buffers import ask
 from arrowset.tokenizer.engine.kernels.jit import kernel
+from arrowset.tokenizer.engine.kernels.machine import copy
 from arrowset.tokenizer.engine.layout import PROBE, Bytes, Job
 
 TAB, NEWLINE, RETURN, BLANK, APOSTROPHE, SLASH = map(ord, "\t\n\r '/")
@@ -91,9 +92,10 @@ def put_byte(job: Job, byte: int, origin: int) -> None:
 @kernel
 def put_range(job: Job, begin: int, end: int) -> None:
     """Write `text[begin:end]` again at `job.top`."""
-    while begin < end:
-        put_byte(job, job.text[begin], begin)
-        begin += 1
+    copy(job.text, job.top, job.text, begin, end - begin)
+    if job.details:
+        copy(job.origins, job.top, job.origins, begin, 4 * (end - begin))
+    job.top += end - begin
 
 
 @kernel

@@ -1,32 +1,53 @@
 """Unigram: the tokens with the highest total score, by the Viterbi algorithm.
 
-For each byte of the word, `best` is the score of the best path that ends there, `symbols` its last token, and
-`before` where that token starts. Wherever no token spans a gap, the path so far is emitted and the arrays start
-again. The score carries over, because ties are decided by how its sums round.
+For each byte of the word, `best` is the score of the best path that ends there, `symbols` the trie node of its last
+token, and `before` where that token starts. The walks down the trie that are under way, `start << 32 | node` in
+`heap`, all take each character together: their loads overlap, and none needs a branch. Wherever no token spans a gap,
+the path so far is emitted and the arrays start again. The score carries over, as ties depend on how its sums round.
 """
 
 from arrowset.tokenizer.engine.kernels.bpe import has_byte_tokens
 from arrowset.tokenizer.engine.kernels.buffers import doubt, emit
 from arrowset.tokenizer.engine.kernels.jit import kernel
+from arrowset.tokenizer.engine.kernels.machine import choose
 from arrowset.tokenizer.engine.kernels.pairs import child, longest_match, value_of
 from arrowset.tokenizer.engine.kernels.text import decode
 from arrowset.tokenizer.engine.layout import ABSENT, VOCABULARY, Job
 
-_UNREACHED = -1
+_NODE_BITS = 32
+_NODE_MASK = (1 << _NODE_BITS) - 1
+_NO_PATH = float("-inf")
+_SHORTEST_PART = 256
 
 
 @kernel
-def _offer(job: Job, start: int, stop: int, token: int, score: float, reach: int) -> int:
-    """Let a token compete for the path to `stop`, and return the furthest place that any token reaches."""
-    while reach < stop:
-        reach += 1
-        job.before[reach] = _UNREACHED
-    total = score + job.best[start]
-    if job.before[stop] == _UNREACHED or total > job.best[stop]:
-        job.best[stop], job.before[stop], job.symbols[stop] = total, start, token
-        if token < 0:
+def _advance(job: Job, walks: int, code: int, start: int, stop: int) -> int:
+    """Take the character from `start` to `stop`, and return how many walks go on. The last starts at it."""
+    heap, best, node_scores = job.heap, job.best, job.node_scores
+    heap[walks] = start << _NODE_BITS | VOCABULARY
+    winner, top, score, alive = 0, _NO_PATH, _NO_PATH, 0
+    for index in range(walks + 1):
+        walk = heap[index]
+        node = child(job, walk & _NODE_MASK, code)
+        # The root scores as no token does, and stands in for a walk that fell off the trie.
+        walk = walk & ~_NODE_MASK | choose(node != ABSENT, node, VOCABULARY)
+        score = node_scores[walk & _NODE_MASK]
+        total = score + best[walk >> _NODE_BITS]
+        winner, top = choose(total > top, walk, winner), max(top, total)
+        heap[alive] = walk
+        alive += node != ABSENT
+    if score == _NO_PATH and job.unknown_score + best[start] > top:
+        winner, top = start << _NODE_BITS | VOCABULARY, job.unknown_score + best[start]
+        if job.unknown < 0:
             doubt(job)
-    return reach
+    best[stop], job.before[stop], job.symbols[stop] = top, winner >> _NODE_BITS, winner & _NODE_MASK
+    return alive
+
+
+@kernel
+def _token(job: Job, stop: int) -> int:
+    """The last token of the best path to `stop`."""
+    return job.unknown if job.symbols[stop] == VOCABULARY else value_of(job, job.symbols[stop])
 
 
 @kernel
@@ -50,34 +71,30 @@ def _emit_path(job: Job, base: int, size: int) -> None:
         place = job.before[place]
     while place < size:
         stop = job.after[place]
-        if job.symbols[stop] == job.unknown:
-            while stop < size and job.symbols[job.after[stop]] == job.unknown:
+        if _token(job, stop) == job.unknown:
+            while stop < size and _token(job, job.after[stop]) == job.unknown:
                 stop = job.after[stop]
             _emit_unknown(job, base + place, base + stop)
         else:
-            emit(job, job.symbols[stop], base + place, base + stop)
+            emit(job, _token(job, stop), base + place, base + stop)
         place = stop
 
 
 @kernel
 def encode_unigram(job: Job, base: int, end: int) -> None:
     """Emit the tokens of the word `text[base:end]`."""
-    at, reach = base, 0
+    at, walks = base, 0
     job.best[0] = 0.0
     while at < end:
-        code, first_stop = decode(job.text, at)
-        stop = first_stop = min(first_stop, end)
-        node = child(job, VOCABULARY, code)
-        if value_of(job, node) < 0:
-            reach = _offer(job, at - base, stop - base, job.unknown, job.unknown_score, reach)
-        while node != ABSENT and stop <= end:
-            token = job.node_values[node]
-            if token >= 0:
-                reach = _offer(job, at - base, stop - base, token, job.scores[token], reach)
-            code, stop = decode(job.text, stop)
-            node = child(job, node, code)
-        at = first_stop
-        if at == end or (at - base == reach and job.symbols[reach] != job.unknown):
-            _emit_path(job, base, at - base)
-            job.best[0] = job.best[reach]
-            base, reach = at, 0
+        code, stop = decode(job.text, at)
+        stop = min(stop, end)
+        walks = _advance(job, walks, code, at - base, stop - base)
+        size = at - base
+        is_gap = size > _SHORTEST_PART and (not walks or job.heap[0] >> _NODE_BITS == size)
+        if is_gap and _token(job, size) != job.unknown:
+            _emit_path(job, base, size)
+            job.best[0] = job.best[size]
+            base, walks = at, 0
+        else:
+            at = stop
+    _emit_path(job, base, end - base)

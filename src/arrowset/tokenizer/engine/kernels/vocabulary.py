@@ -6,7 +6,7 @@ Strings are code points in `codes`: string k is `codes[bounds[k]:bounds[k + 1]]`
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.pairs import child, join_place, store, value_of
 from arrowset.tokenizer.engine.kernels.text import LOWER_CASE_BIT, decode
-from arrowset.tokenizer.engine.layout import ABSENT, KEY_LIMIT, VOCABULARY, Bytes, Int32s, Job
+from arrowset.tokenizer.engine.layout import ABSENT, VOCABULARY, Bytes, Int32s, Job
 
 _QUOTE, _BACKSLASH, _COMMA, _COLON, _ZERO, _NINE, _A, _U = map(ord, '"\\,:09au')
 _OPEN_LIST, _CLOSE_LIST, _OPEN_OBJECT, _CLOSE_OBJECT = map(ord, "[]{}")
@@ -68,8 +68,9 @@ def add_strings(job: Job, root: int, codes: Int32s, bounds: Int32s, values: Int3
             if node == ABSENT:
                 node = job.node_count
                 job.node_count += 1
-                if node >= KEY_LIMIT or not store(job.edges, job.edge_shift, parent, codes[at], node):
+                if node >= job.node_room:
                     return 0
+                store(job.edges, job.edge_shift, parent, codes[at], node)
         job.node_values[node] = values[index]
     return 1
 
@@ -85,15 +86,14 @@ def descend(job: Job, node: int, codes: Int32s, begin: int, end: int) -> int:
 
 @kernel
 def add_merges(job: Job, codes: Int32s, bounds: Int32s, count: int, operands: Int32s) -> int:
-    """Enter `count` merges, two strings each, and write their ids to `operands`. Returns 0 if they do not fit."""
+    """Enter `count` merges, two strings each, and write their ids to `operands`. Returns `count`."""
     for rank in range(count):
         begin, middle, end = bounds[2 * rank], bounds[2 * rank + 1], bounds[2 * rank + 2]
         node = descend(job, VOCABULARY, codes, begin, middle)
         left, right = value_of(job, node), value_of(job, descend(job, VOCABULARY, codes, middle, end))
         operands[2 * rank], operands[2 * rank + 1] = left, right
         job.merged[rank] = value_of(job, descend(job, node, codes, middle, end))
-        if not store(job.merges, job.merge_shift, left, right, rank):
-            return 0
+        store(job.merges, job.merge_shift, left, right, rank)
         last = value_of(job, child(job, VOCABULARY, codes[middle - 1]))
         job.joins[join_place(last, value_of(job, child(job, VOCABULARY, codes[middle])))] = 1
-    return 1
+    return count
