@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 from pathlib import Path
 
 import pytest
@@ -52,3 +53,13 @@ def test_every_code_point(name, step):
         assert_same(
             engine_of(name), backend_of(name), ["\n".join(lines[at : at + 4]) for at in range(0, len(lines), 4)]
         )
+
+
+@pytest.mark.parametrize("name", [T5, MODELS[-1]])
+def test_unigram_ties_inside_words(name):
+    rng = random.Random(0)
+
+    def word():
+        return "".join(rng.choice("-.=*_aXo") * rng.randint(1, 9) for _ in range(rng.choice([1, 3, 6, 500])))
+
+    assert_same(engine_of(name), backend_of(name), [" ".join(word() for _ in range(3)) for _ in range(40)])

@@ -10,7 +10,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_to
 from arrowset.tokenizer.engine import Engine
 from tests.tokenizer import samples
 from tests.tokenizer.engine.checks import assert_same, backend_of
-from tests.tokenizer.oracles import BERT
+from tests.tokenizer.oracles import BERT, T5
 
 _ADDED = [
     "<mask>",
@@ -100,10 +100,17 @@ def random_model(rng, byte_level):
     if kind == "wordpiece":
         return backend_of(BERT).model
     some_bytes = rng.choice([[], samples.BYTE_TOKENS, samples.BYTE_TOKENS[:0xC4]])
+    if kind == "unigram" and rng.random() < 0.4:
+        return backend_of(T5).model
     if kind == "unigram":
         vocabulary = [tuple(entry) for entry in state_of("unigram")["vocab"]] + [(t, -20.0) for t in some_bytes]
         return models.Unigram(vocabulary, 0, rng.random() < 0.5)
     state = merging_anything(byte_level) if rng.random() < 0.6 else state_of("llama3" if byte_level else "llama2")
+    if not byte_level and rng.random() < 0.6:  # As in SentencePiece, few merges join letters to punctuation.
+        merges = [
+            pair for pair in state["merges"] if pair[0][-1].isalpha() == pair[1][0].isalpha() or rng.random() < 0.1
+        ]
+        state = state | {"merges": merges}
     vocabulary = dict(state["vocab"])
     for token in some_bytes:
         vocabulary.setdefault(token, len(vocabulary))
@@ -125,7 +132,7 @@ def random_tokenizer(rng):
     return tokenizer
 
 
-@pytest.mark.parametrize("seeds", [range(120), pytest.param(range(120, 4000), marks=pytest.mark.long)])
+@pytest.mark.parametrize("seeds", [range(100), pytest.param(range(100, 4000), marks=pytest.mark.long)])
 def test_random_pipelines(seeds):
     covered = 0
     for seed in seeds:

@@ -8,51 +8,62 @@ a whole row, which is slower and just as exact.
 import string
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 
 from arrowset.tokenizer.engine import layout
 from arrowset.tokenizer.engine.pipeline import Added, Pipeline
 
 _AT_BLANKS = layout.CUT_BEFORE_BLANKS | layout.CUT_BEFORE_LAST_BLANK
-_AT_SPACES = _AT_BLANKS | layout.CUT_AROUND_NEWLINES
-_AT_PUNCTUATION = layout.CUT_AFTER_ALPHANUMERICS | layout.CUT_BEFORE_LETTERS
-_AT_LINES = _AT_BLANKS | layout.CUT_AFTER_LINES | layout.CUT_AFTER_ALPHANUMERICS | layout.CUT_AT_DIGITS
+_AT_SPACES = _AT_BLANKS | layout.CUT_BEFORE_NEWLINES | layout.CUT_AFTER_LONE_NEWLINES
+_AFTER_ALPHANUMERICS = layout.CUT_AFTER_LETTERS | layout.CUT_AT_PUNCTUATED_DIGITS
+_AT_PUNCTUATION = _AFTER_ALPHANUMERICS | layout.CUT_BEFORE_LETTERS
+_AT_LINES = _AT_BLANKS | layout.CUT_AFTER_LINES | _AFTER_ALPHANUMERICS | layout.CUT_AT_LETTERED_DIGITS
 # For each split: its rules, and a punctuation character that it joins to letters.
 _RULES = {
     layout.AT_SPACES: (_AT_SPACES, " "),
     layout.AT_PUNCTUATION: (_AT_SPACES | _AT_PUNCTUATION, " "),
     layout.AT_WORD_EDGES: (_AT_SPACES | _AT_PUNCTUATION, "_"),
     layout.AT_MARKERS: (_AT_BLANKS, " "),
-    layout.GPT2: (_AT_SPACES | _AT_PUNCTUATION | layout.CUT_AT_DIGITS, "'"),
+    layout.GPT2: (_AT_SPACES | _AT_PUNCTUATION | layout.CUT_AT_LETTERED_DIGITS, "'"),
     layout.GPT4: (_AT_LINES, "'"),
     layout.O200K: (_AT_LINES, "'"),
 }
 _DIGIT_SPLITS = (layout.AT_DIGITS, layout.AT_DIGIT_RUNS)
 _GRAPHIC = string.ascii_letters + string.digits + string.punctuation
-_MOST_GLUED = 512
+_INNER_RULES = {
+    layout.CUT_AFTER_LETTERS: (string.ascii_letters, string.punctuation),
+    layout.CUT_BEFORE_LETTERS: (string.punctuation, string.ascii_letters),
+}
+_MOST_GLUED = 24  # For each rule. Every pair that is shielded slows the search for cuts.
 _MADE_BY_NFC = set("K;`")  # The only ASCII characters that another character composes to.
 
 
 @dataclass(frozen=True)
 class Cutting:
-    """The rules that hold, the punctuation character that they leave alone, and the strings that are never cut."""
+    """The rules that hold, the punctuation character that they leave alone, and the strings that are never cut.
+
+    `inner_rules` cut inside the model's words, where no token spans the gap. They keep the ids, but not the word ids.
+    """
 
     rules: int
+    inner_rules: int
     sticky: str
     shielded: list[str]
     hidden: bool  # Whether some added token is not among `shielded`, as it shows only in normalized text.
 
 
 def plan_cuts(pipeline: Pipeline, normalize: Callable[[str], str], glued: set[str] | None) -> Cutting:
-    """Where all text is one word, `glued` may list the characters that the model can merge with a blank after them."""
+    """`glued` has the pairs that a token can span, of two ASCII characters or ending in a blank. None is every pair."""
     splitting = pipeline.splitting
     by_digits = splitting.outer in _DIGIT_SPLITS
     split = splitting.inner.split if by_digits or splitting.outer == layout.WHOLE else splitting.outer
     rules, sticky = _RULES.get(split, (0, " "))
     hidden = [added for added in pipeline.added if not _shows_in_raw_text(added, pipeline)]
     shielded = [added.text for added in pipeline.added if _shows_in_raw_text(added, pipeline)]
-    if glued is not None and len(glued) <= (0 if pipeline.maps else _MOST_GLUED) and not hidden:
-        rules = layout.CUT_BEFORE_BLANKS
-        shielded += [f"{character} " for character in glued]
+    if pipeline.joined and glued is not None and not hidden:
+        before_blanks = [f"{left} " for left, right in glued if right == pipeline.blank]
+        if len(before_blanks) <= (0 if pipeline.maps else _MOST_GLUED):
+            rules, shielded = layout.CUT_BEFORE_BLANKS, shielded + before_blanks
     if hidden:
         rules &= layout.CUT_BEFORE_BLANKS if all(_fits_between_blanks(added, pipeline) for added in hidden) else 0
     if by_digits and splitting.prefix != layout.NEVER:
@@ -60,7 +71,24 @@ def plan_cuts(pipeline: Pipeline, normalize: Callable[[str], str], glued: set[st
     if splitting.marker and splitting.outer != layout.WHOLE and not by_digits:
         rules &= _AT_SPACES
     rules &= _rules_under_edits(pipeline) & _rules_under_maps(normalize, split)
-    return Cutting(rules, sticky, shielded, bool(hidden))
+    inner_rules = 0
+    if rules and glued is not None and not hidden and splitting.outer in (layout.WHOLE, layout.AT_SPACES):
+        inner_rules, spanned = _inner_rules(normalize, glued)
+        shielded += spanned
+    if inner_rules:
+        rules &= ~layout.CUT_AFTER_LONE_NEWLINES  # Only then does a chunk's first byte tell that it is inside a word.
+    return Cutting(rules, inner_rules, sticky, shielded, bool(hidden))
+
+
+def _inner_rules(normalize: Callable[[str], str], glued: set[str]) -> tuple[int, list[str]]:
+    """The rules that few tokens reach across, and the pairs at which those do."""
+    rules, shielded = 0, []
+    normalized = {character: normalize(character) for character in _GRAPHIC}
+    for rule, sides in _INNER_RULES.items():
+        spanned = [left + right for left, right in product(*sides) if normalized[left] + normalized[right] in glued]
+        if len(spanned) <= _MOST_GLUED:
+            rules, shielded = rules | rule, shielded + spanned
+    return rules, shielded
 
 
 def _shows_in_raw_text(added: Added, pipeline: Pipeline) -> bool:

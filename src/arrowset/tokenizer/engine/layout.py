@@ -37,11 +37,13 @@ BYTE_BPE, CHARACTER_BPE, WORDPIECE, UNIGRAM = range(4)
 # Where text may be cut into chunks that encode independently. `|` is the cut, and X a solid character.
 CUT_BEFORE_BLANKS = 1 << 0  # X|␣
 CUT_BEFORE_LAST_BLANK = 1 << 1  # |␣X
-CUT_AROUND_NEWLINES = 1 << 2  # X|⏎ and |⏎|X
-CUT_AFTER_LINES = 1 << 3  # a|⏎, 1|⏎ and ⏎|X, where X is not a slash
-CUT_AFTER_ALPHANUMERICS = 1 << 4  # a|. and 1|. and .|1
-CUT_BEFORE_LETTERS = 1 << 5  # .|a
-CUT_AT_DIGITS = 1 << 6  # a|1 and 1|a
+CUT_BEFORE_NEWLINES = 1 << 2  # X|⏎ and |⏎X
+CUT_AFTER_LONE_NEWLINES = 1 << 3  # ⏎|X, where there is a cut before the newline
+CUT_AFTER_LINES = 1 << 4  # a|⏎, 1|⏎ and ⏎|X, where X is not a slash
+CUT_AFTER_LETTERS = 1 << 5  # a|.
+CUT_BEFORE_LETTERS = 1 << 6  # .|a
+CUT_AT_PUNCTUATED_DIGITS = 1 << 7  # 1|. and .|1
+CUT_AT_LETTERED_DIGITS = 1 << 8  # a|1 and 1|a
 
 # The roots of the trie, and the flags in the low bits of an added token's value there.
 VOCABULARY, RAW_TOKENS, NORMALIZED_TOKENS, SHIELDED = range(4)
@@ -88,6 +90,7 @@ class Job(ctypes.Structure):
     anchored: int
     joined: int
     cuts: int
+    inner_cuts: int
     sticky: int
     digits_split: int
     swallows_right: int
@@ -116,6 +119,7 @@ class Job(ctypes.Structure):
     node_scores: Floats
     unknown: int
     unknown_score: float
+    tie_margin: float
     fuse_unknown: int
     whole_words_first: int
     continuation: int
@@ -153,6 +157,7 @@ class Job(ctypes.Structure):
     ranks: Int32s
     heap: Int64s
     best: Floats
+    near_ties: int
     word_room: int
 
     # The output. `spans` and `words` exist only with `details`.

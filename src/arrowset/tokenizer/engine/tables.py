@@ -1,6 +1,7 @@
 """The read-only tables of one tokenizer, built by the kernels from the JSON of its model."""
 
 import json
+import string
 from collections.abc import Sequence
 from ctypes import addressof
 from dataclasses import dataclass
@@ -21,7 +22,8 @@ from arrowset.tokenizer.engine.pipeline import Pipeline, Unsupported
 Array = NDArray[Any]
 
 _UNKNOWN_PENALTY = 10.0
-_SHIELDED_NODES = 2048
+_TIE_MARGIN = 2.0**-16  # Of the largest score: far more than rounding can add up to in a word.
+_SHIELDED_NODES = 256
 # Byte-level BPE spells a printable byte as itself, and the others in order from U+0100.
 _HIDDEN_BYTES = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
 _ALPHABET = "".join(chr(0x100 + _HIDDEN_BYTES.index(byte) if byte in _HIDDEN_BYTES else byte) for byte in range(256))
@@ -86,7 +88,7 @@ class Tables(Bound):
         job.digits_split = splitting.outer in (layout.AT_DIGITS, layout.AT_DIGIT_RUNS)
 
     def _set_model(self, backend: tokenizers.Tokenizer, pipeline: Pipeline) -> set[str] | None:
-        """Returns the characters that may merge with a blank after them, or None if any may."""
+        """Returns what `plan_cuts` needs to know of the model."""
         head, _, body = backend.model.__getstate__().partition(b'"vocab":')
         next_field = b'],"byte_fallback":' if pipeline.model == layout.UNIGRAM else b'},"merges":['
         vocabulary, found, tail = body.rpartition(next_field)
@@ -98,7 +100,10 @@ class Tables(Bound):
         if pipeline.model == layout.UNIGRAM:
             self._set_vocabulary(tokens, np.arange(len(tokens), dtype=np.int32), spare)
             self._set_unigram(options["unk_id"], values, tail.startswith(b"true"))
-            return None
+            inner = np.ones(tokens.bounds[-1] + 1, np.bool_)
+            inner[tokens.bounds] = False
+            # Scores add up along a word, and ties depend on the sum, so a word that spans blanks is never cut.
+            return None if pipeline.joined else self._glued(tokens, np.flatnonzero(inner), pipeline)
         self._set_vocabulary(tokens, numbers(values.cast(pa.int64())), spare)
         unknown = layout.NO_TOKEN if options["unk_token"] is None else self._ids([options["unk_token"]])[0]
         self.job.unknown = layout.MISSING_TOKEN if unknown < 0 and options["unk_token"] is not None else unknown
@@ -158,6 +163,7 @@ class Tables(Bound):
             raise Unsupported("a score of the vocabulary is not finite") from error
         self.job.unknown = layout.MISSING_TOKEN if unknown is None else unknown
         self.job.unknown_score = scores.min(initial=np.inf) - _UNKNOWN_PENALTY
+        self.job.tie_margin = (abs(scores).max(initial=0) + _UNKNOWN_PENALTY) * _TIE_MARGIN
         # A node that ends no token has the value -1, which picks the last score.
         node_scores = np.append(scores, -np.inf)[self.arrays["node_values"][: self.job.node_count]]
         node_scores[layout.VOCABULARY] = -np.inf
@@ -178,10 +184,17 @@ class Tables(Bound):
         if np.isin(operands, [job.unknown, *(() if is_bytes else byte_tokens)]).any():
             self.arrays["joins"][:] = 1
             return None
-        if not pipeline.joined or is_bytes or job.whole_words_first or self._ids([pipeline.blank])[0] < 0:
+        return None if is_bytes or job.whole_words_first else self._glued(merges, merges.bounds[1::2], pipeline)
+
+    def _glued(self, strings: _Strings, gaps: Array, pipeline: Pipeline) -> set[str] | None:
+        """The pairs of characters around `gaps` that cuts could part; None if unknown characters could fuse there."""
+        known = string.ascii_lowercase + "".join(map(self.characters.normalize, string.ascii_uppercase))
+        if self.job.unknown < 0 or min(self._ids(known + pipeline.blank * pipeline.joined)) < 0:
             return None
-        middles = merges.bounds[1::2]
-        return set(map(chr, merges.codes[middles[merges.codes[middles] == ord(pipeline.blank)] - 1].tolist()))
+        lefts, rights = strings.codes[gaps - 1], strings.codes[gaps]
+        in_ascii = np.flatnonzero(np.bincount((lefts << 7 | rights)[(lefts | rights) < 1 << 7]))
+        pairs = {chr(pair >> 7) + chr(pair & 0x7F) for pair in in_ascii.tolist()}
+        return pairs | {chr(left) + pipeline.blank for left in lefts[rights == ord(pipeline.blank)].tolist()}
 
     def _set_merges(self, merges: _Strings) -> Array:
         """Returns the ids of the two sides of each merge."""
@@ -211,7 +224,8 @@ class Tables(Bound):
             seconds.setdefault(encoded[0], []).extend(encoded[1:2] or (0, 0xFF))
         self.bind(openers=np.array([(first, min(each), max(each)) for first, each in seconds.items()], np.uint8))
         self.job.opener_count, self.job.cuts, self.job.sticky = len(seconds), cutting.rules, ord(cutting.sticky)
-        self.job.hidden_tokens = cutting.hidden
+        self.job.hidden_tokens, self.job.inner_cuts = cutting.hidden, cutting.inner_rules
+        self.job.anchored |= bool(cutting.inner_rules)
 
 
 def _packed(text: str) -> int:

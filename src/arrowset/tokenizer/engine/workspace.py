@@ -36,6 +36,8 @@ class Workspace(Bound):
         self._callback = _CALLBACK(lambda *request: serve()(*request))  # type: ignore[misc]
         self.job.callback = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         self.job.details = details
+        if details:
+            self.job.inner_cuts = 0
         self.bind(
             borders=np.empty(2 * layout.WINDOW, np.int64),
             keys=np.empty(3 * layout.WINDOW, np.int64),

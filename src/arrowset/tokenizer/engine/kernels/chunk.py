@@ -14,6 +14,7 @@ from arrowset.tokenizer.engine.kernels.text import (
     BLANK,
     classify,
     is_continuation,
+    is_inside_word,
     previous,
     put_packed,
     skip,
@@ -73,9 +74,10 @@ def _encode_plain(job: Job, at: int, end: int, fresh: bool, first: bool) -> None
     prefixed = (job.prefix == ALWAYS and (fresh or job.outer_split != WHOLE)) or (job.prefix == FIRST and first)
     if job.joined and not fresh and at < end:
         job.word -= 1
+    inside = at if job.inner_cuts and not fresh else -1
     while at < end:
         begin, at = next_word(job, job.outer_split, at, end)
-        begin, stop = _mark(job, begin, at, prefixed) if job.marker and begin < at else (begin, at)
+        begin, stop = _mark(job, begin, at, prefixed and begin != inside) if job.marker and begin < at else (begin, at)
         while begin < stop:
             start, begin = (begin, stop) if job.inner_split == WHOLE else next_word(job, job.inner_split, begin, stop)
             job.word += 1
@@ -132,6 +134,7 @@ def _encode_segment(job: Job, begin: int, end: int, fresh: bool, first: bool) ->
 def encode_chunk(job: Job, begin: int, end: int) -> None:
     """Emit the tokens of `text[begin:end]`, and move `job.character` and `job.word` past it."""
     job.chunk = at = begin
+    job.near_ties = 0
     first = job.row_starts[begin] != 0
     if job.details:
         for place in range(begin, end):
@@ -142,3 +145,7 @@ def encode_chunk(job: Job, begin: int, end: int) -> None:
         _encode_segment(job, at, start, first or at > begin, first and at == begin)
         _emit_added(job, token, start, stop)
         at = stop
+    # Inside a word, the score so far is not known, and its rounding could break a tie. The caller starts again.
+    if not is_inside_word(job, begin):
+        job.near_ties = 0
+    job.doubts += job.near_ties

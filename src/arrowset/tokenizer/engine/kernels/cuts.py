@@ -15,19 +15,22 @@ from arrowset.tokenizer.engine.kernels.text import (
     SLASH,
     classify,
     is_continuation,
+    is_inside_word,
     previous,
     skip,
 )
 from arrowset.tokenizer.engine.layout import (
     ATTACHES,
     BLOCK,
-    CUT_AFTER_ALPHANUMERICS,
+    CUT_AFTER_LETTERS,
     CUT_AFTER_LINES,
-    CUT_AROUND_NEWLINES,
-    CUT_AT_DIGITS,
+    CUT_AFTER_LONE_NEWLINES,
+    CUT_AT_LETTERED_DIGITS,
+    CUT_AT_PUNCTUATED_DIGITS,
     CUT_BEFORE_BLANKS,
     CUT_BEFORE_LAST_BLANK,
     CUT_BEFORE_LETTERS,
+    CUT_BEFORE_NEWLINES,
     PADDING,
     SHIELDED,
     SOLID,
@@ -96,18 +99,18 @@ def _shield(job: Job, base: int, end: int) -> int:
 
 @kernel
 def _when(job: Job, rule: int, mask: int) -> int:
-    return mask if job.cuts & rule else 0
+    return mask if (job.cuts | job.inner_cuts) & rule else 0
 
 
 @kernel
-def _cuts_inside_words(job: Job, base: int, graphic: int, letters: int, digits: int) -> int:
+def _cuts_in_ascii(job: Job, base: int, graphic: int, letters: int, digits: int) -> int:
     """Cuts between printable ASCII characters. No rule takes the sticky character for punctuation."""
-    alphanumeric = letters | digits
-    punctuation = graphic & ~alphanumeric & ~between(job.text, base, job.sticky, job.sticky)
+    punctuation = graphic & ~(letters | digits) & ~between(job.text, base, job.sticky, job.sticky)
     return (
-        _when(job, CUT_AFTER_ALPHANUMERICS, alphanumeric << 1 & punctuation | punctuation << 1 & digits)
+        _when(job, CUT_AFTER_LETTERS, letters << 1 & punctuation)
+        | _when(job, CUT_AT_PUNCTUATED_DIGITS, digits << 1 & punctuation | punctuation << 1 & digits)
         | _when(job, CUT_BEFORE_LETTERS, punctuation << 1 & letters)
-        | _when(job, CUT_AT_DIGITS, letters << 1 & digits | digits << 1 & letters)
+        | _when(job, CUT_AT_LETTERED_DIGITS, letters << 1 & digits | digits << 1 & letters)
     )
 
 
@@ -130,22 +133,25 @@ def _cut_block(job: Job, base: int, end: int) -> int:
     opens = solid & ~rows & ~(digits if job.digits_split else 0)
     cuts = (
         # A mark that follows could turn a character into another kind.
-        _cuts_inside_words(job, base, graphic, letters, digits) & (graphic | spaces | rows) >> 1
+        _cuts_in_ascii(job, base, graphic, letters, digits) & (graphic | spaces | rows) >> 1
         | _when(job, CUT_BEFORE_BLANKS, solid << 1 & blanks)
         | _when(job, CUT_BEFORE_LAST_BLANK, blanks & opens >> 1)
-        | _when(job, CUT_AROUND_NEWLINES, solid << 1 & line_ends | newlines & opens >> 1)
+        | _when(job, CUT_BEFORE_NEWLINES, solid << 1 & line_ends | newlines & opens >> 1)
     )
     if job.cuts & CUT_AFTER_LINES:
         cuts |= (letters | digits) << 1 & line_ends | newlines << 1 & opens & ~between(text, base, SLASH, SLASH)
     allowed = _INNER_BITS & ~_shield(job, base, end)
     cuts &= allowed
-    cuts |= _when(job, CUT_AROUND_NEWLINES, (cuts & newlines & ~rows) << 1 & opens & allowed)
+    cuts |= _when(job, CUT_AFTER_LONE_NEWLINES, (cuts & newlines & ~rows) << 1 & opens & allowed)
     return cuts | rows & _INNER_BITS
 
 
 @kernel
 def cut_window(job: Job, start: int, end: int) -> int:
-    """Write the cuts of the window at `start` to `borders[1:]`, and return their number. `end` is the last cut."""
+    """Write the cuts of the window at `start` to `borders[1:]`, and return their number. `end` is the last cut.
+
+    A window ends between words, so that it can encode any of its words again as a whole.
+    """
     borders, count = job.borders, 0
     base, stop = start - 1, min(start + WINDOW - 1, end)
     while base < stop:
@@ -161,6 +167,6 @@ def cut_window(job: Job, start: int, end: int) -> int:
                 cuts &= cuts - 1
         count = total
         base += BLOCK
-    while count and borders[count] > end:
+    while count and (borders[count] > end or is_inside_word(job, borders[count])):
         count -= 1
     return count

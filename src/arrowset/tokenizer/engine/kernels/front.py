@@ -12,6 +12,7 @@ from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.machine import copy, load_word, prefetch, shift_down
 from arrowset.tokenizer.engine.kernels.pairs import MIXER
 from arrowset.tokenizer.engine.kernels.recall import encode_by_memo
+from arrowset.tokenizer.engine.kernels.text import is_inside_word
 from arrowset.tokenizer.engine.layout import FRONT_BITS, KEY_BYTES, Int64s, Job
 
 _OTHER_MIXER = 0x2545F4914F6CDD1D
@@ -85,14 +86,30 @@ def _emit_hits(job: Job, index: int, chunks: int, start: int) -> int:
 
 
 @kernel
+def _encode_whole_word(job: Job, index: int, start: int, first_count: int) -> int:
+    """Take back the word that chunk `index` is part of, emit it as one chunk, and return the index of its last part."""
+    first = last = index
+    while is_inside_word(job, job.borders[first]):
+        first -= 1
+    while is_inside_word(job, job.borders[last + 1]):
+        last += 1
+    job.count = job.counts[job.borders[first] - start] if first else first_count
+    job.near_ties = 0
+    encode_by_memo(job, job.borders[first], job.borders[last + 1])
+    return last
+
+
+@kernel
 def encode_by_front(job: Job, chunks: int, start: int) -> None:
     """Emit the ids of the chunks of the window at `start`."""
     _make_keys(job, chunks)
-    index = 0
+    index, first_count = 0, job.count
     while True:
         index = _emit_hits(job, index, chunks, start)
         if index == chunks:
             return
         _encode_missed(job, index)
+        if job.near_ties:
+            index = _encode_whole_word(job, index, start, first_count)
         index += 1
         job.counts[job.borders[index] - start] = job.count

@@ -40,6 +40,12 @@ def previous(job: Job, at: int) -> int:
 
 
 @kernel
+def is_inside_word(job: Job, cut: int) -> bool:
+    """Whether a cut is one of the `inner_cuts`, which split what the model sees as one word."""
+    return job.inner_cuts != 0 and job.text[cut] > BLANK and not job.row_starts[cut]
+
+
+@kernel
 def flags_of(job: Job, code: int) -> int:
     """The flags of a code point, probed first if need be."""
     if not job.flags[code]:

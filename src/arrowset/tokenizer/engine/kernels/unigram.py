@@ -25,7 +25,7 @@ def _advance(job: Job, walks: int, code: int, start: int, stop: int) -> int:
     """Take the character from `start` to `stop`, and return how many walks go on. The last starts at it."""
     heap, best, node_scores = job.heap, job.best, job.node_scores
     heap[walks] = start << _NODE_BITS | VOCABULARY
-    winner, top, score, alive = 0, _NO_PATH, _NO_PATH, 0
+    winner, top, score, alive, near_ties = 0, _NO_PATH, _NO_PATH, 0, 0
     for index in range(walks + 1):
         walk = heap[index]
         node = child(job, walk & _NODE_MASK, code)
@@ -33,13 +33,18 @@ def _advance(job: Job, walks: int, code: int, start: int, stop: int) -> int:
         walk = walk & ~_NODE_MASK | choose(node != ABSENT, node, VOCABULARY)
         score = node_scores[walk & _NODE_MASK]
         total = score + best[walk >> _NODE_BITS]
+        near_ties += abs(total - top) <= job.tie_margin
         winner, top = choose(total > top, walk, winner), max(top, total)
         heap[alive] = walk
         alive += node != ABSENT
-    if score == _NO_PATH and job.unknown_score + best[start] > top:
-        winner, top = start << _NODE_BITS | VOCABULARY, job.unknown_score + best[start]
-        if job.unknown < 0:
-            doubt(job)
+    if score == _NO_PATH:
+        total = job.unknown_score + best[start]
+        near_ties += abs(total - top) <= job.tie_margin
+        if total > top:
+            winner, top = start << _NODE_BITS | VOCABULARY, total
+            if job.unknown < 0:
+                doubt(job)
+    job.near_ties += near_ties
     best[stop], job.before[stop], job.symbols[stop] = top, winner >> _NODE_BITS, winner & _NODE_MASK
     return alive
 
