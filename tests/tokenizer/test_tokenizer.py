@@ -122,7 +122,7 @@ def test_arrays_of_texts(make):
 
 
 def test_a_column_past_the_reach_of_arrow_offsets_is_chunked(monkeypatch):
-    monkeypatch.setattr(ragged, "_MOST_ITEMS", 100)
+    monkeypatch.setattr(ragged, "MAX_OFFSET", 100)
     ids = ours(GPT2)([*TEXTS, None]).arrow_columns()["input_ids"]
     assert ids.num_chunks > 2
     assert ids.to_pylist() == [*theirs(GPT2)(TEXTS)["input_ids"], None]

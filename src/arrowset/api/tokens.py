@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from arrowset.api.base import DatasetBase
@@ -61,12 +62,11 @@ class TokenMethods(DatasetBase):
             return_special_tokens_mask, return_offsets_mapping, return_length, split_special_tokens,
         )  # fmt: skip
         op = Tokenize.of(tokenizer, column, pair_column, remove_columns, options).fitted_to(self._view)
-        where = {"num_proc": num_proc, "executor": executor, "resources": resources, "keep_in_memory": keep_in_memory}
-        shared: dict[str, Any] = {**where, "load_from_cache_file": load_from_cache_file}
+        run = RunOptions("Measure", num_proc, executor, resources, None, keep_in_memory, load_from_cache_file)
         if op.pads_to_longest:
-            op = op.padded_to(run_op(op.measuring(self._view), self._view, RunOptions(desc="Measure", **shared)))
-        names = {"desc": desc or "Tokenize", "cache_file_name": cache_file_name, "new_fingerprint": new_fingerprint}
-        return self._run(op, RunOptions(**shared | names))
+            op = op.padded_to(run_op(op.measuring(self._view), self._view, run))
+        run = replace(run, desc=desc or "Tokenize", cache_file_name=cache_file_name, new_fingerprint=new_fingerprint)
+        return self._run(op, run)
 
     def pack(
         self,

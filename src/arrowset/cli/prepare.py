@@ -11,7 +11,6 @@ from arrowset.errors import ArgumentError, listed
 from arrowset.io.locations import public
 from arrowset.io.readers import format_of
 from arrowset.tokenizer.plan import Options
-from arrowset.tokenizer.runs import row_lengths
 from arrowset.tokenizer.tokenizer import Tokenizer, as_tokenizer
 
 _COUNT = click.IntRange(min=1)
@@ -111,9 +110,9 @@ def _load(inputs: tuple[str, ...], options: dict[str, Any]) -> Any:
     given = {name: options[name] for name in names if options[name] is not None}
     if given.get("sep") == r"\t":
         given["sep"] = "\t"
-    builders = {options["builder"] or format_of(file) for file in inputs}
-    if len(builders) == 1 and None not in builders:
-        return load_dataset(builders.pop(), data_files=list(inputs), **given)
+    builder, *others = {options["builder"] or format_of(file) for file in inputs}
+    if builder and not others:
+        return load_dataset(builder, data_files=list(inputs), **given)
     if len(inputs) == 1 and not os.path.isfile(inputs[0]):
         return load_dataset(inputs[0], **given)
     raise ArgumentError(f"The names {listed(map(public, inputs), 5)} do not tell of one format. Give it with --format.")
@@ -121,4 +120,4 @@ def _load(inputs: tuple[str, ...], options: dict[str, Any]) -> Any:
 
 def _count_tokens(dataset: Any) -> int:
     tables = dataset._view.project(["input_ids"]).batches()
-    return sum(int(row_lengths(chunk).sum()) for table in tables for chunk in table[0].chunks)
+    return sum(len(chunk.flatten()) for table in tables for chunk in table[0].chunks)

@@ -14,11 +14,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from arrowset.errors import ArgumentError, listed, missing_column, whole_number
+from arrowset.schema.arrays import concatenate, list_parts, offsets_of
 from arrowset.schema.widen import common_schema, conform
 from arrowset.table import buffers
 from arrowset.table.view import View
 from arrowset.tokenizer.ragged import Ragged
-from arrowset.tokenizer.runs import Ints, bounds_of, positions, row_lengths, take_runs
+from arrowset.tokenizer.runs import Ints, positions, take_runs
 
 _STRATEGIES = ("split", "best_fit")
 
@@ -83,7 +84,7 @@ class Packing:
             documents = _separate(documents, self.separator)
         pieces, rows = (_split if self.strategy == "split" else _best_fit)(documents, self.length)
         finished, rest = pieces.split(rows[-1])
-        return self._rows(finished, rows, table.schema), _table(rest.tokens, bounds_of(rest.lengths), table.schema)
+        return self._rows(finished, rows, table.schema), _table(rest.tokens, offsets_of(rest.lengths), table.schema)
 
     def finish(self, carry: pa.Table) -> pa.Table:
         """The last, short row; or no row, if the carry is empty or is to be dropped."""
@@ -92,7 +93,7 @@ class Packing:
 
     def _rows(self, pieces: _Documents, rows: Ints, schema: pa.Schema) -> pa.Table:
         """Row `i` holds the pieces `rows[i]:rows[i + 1]`."""
-        bounds = bounds_of(pieces.lengths)[rows]
+        bounds = offsets_of(pieces.lengths)[rows]
         added = {}
         if self.position_ids:
             added["position_ids"] = Ragged(positions(0, pieces.lengths).astype(np.int32), bounds)
@@ -145,9 +146,9 @@ def _read(table: pa.Table, first_row: int) -> _Documents:
 
 def _flatten(name: str, column: pa.ChunkedArray, first_row: int) -> tuple[NDArray[Any], Ints]:
     """The items of a column, and how many each row has. A null row has none."""
-    chunks = column.chunks or [pa.nulls(0, column.type)]
-    lengths = np.concatenate([row_lengths(chunk) for chunk in chunks])
-    items = pa.concat_arrays([chunk.flatten() for chunk in chunks])
+    parts = [list_parts(chunk) for chunk in column.chunks or [pa.nulls(0, column.type)]]
+    lengths = np.concatenate([np.diff(bounds) for bounds, _ in parts], dtype=np.int64)
+    items = concatenate([items for _, items in parts])
     if present := buffers.validity(items):
         row = first_row + lengths.cumsum().searchsorted(present[0 : len(items)].argmin(), "right")
         raise ArgumentError(f"Row {row} of column {name!r} has a null among its tokens. Replace it before packing.")
@@ -158,10 +159,7 @@ def _table(tokens: dict[str, NDArray[Any]], bounds: Ints, schema: pa.Schema) -> 
     """The tokens as lists with these bounds. A column keeps its feature if it keeps its type."""
     arrays, fields = [], []
     for name, values in tokens.items():
-        if values.dtype == np.bool_:
-            array = Ragged(values.view(np.int8), bounds).arrow().cast(pa.list_(pa.bool_()))
-        else:
-            array = Ragged(values, bounds).arrow()
+        array = Ragged(values, bounds).arrow()
         arrays.append(array)
         fields.append(schema.field(name) if schema.field(name).type == array.type else pa.field(name, array.type))
     return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
@@ -190,11 +188,11 @@ def _separate(documents: _Documents, separator: int) -> _Documents:
 
 def _split(documents: _Documents, length: int) -> tuple[_Documents, Ints]:
     """The documents cut at every multiple of `length`, and the piece that begins each full row, then the rest."""
-    bounds = bounds_of(documents.lengths)
+    bounds = offsets_of(documents.lengths)
     row_starts = np.arange(0, bounds[-1] + 1, length)
     lengths = np.diff(np.sort(np.concatenate([bounds, row_starts]), kind="stable"))
     lengths = lengths[lengths > 0]
-    return _Documents(documents.tokens, lengths), bounds_of(lengths).searchsorted(row_starts)
+    return _Documents(documents.tokens, lengths), offsets_of(lengths).searchsorted(row_starts)
 
 
 def _best_fit(documents: _Documents, length: int) -> tuple[_Documents, Ints]:
@@ -210,7 +208,7 @@ def _best_fit(documents: _Documents, length: int) -> tuple[_Documents, Ints]:
         firsts[filled.argmin()] = len(lengths)
     ranks = firsts[owners]
     order = ranks.argsort(kind="stable")
-    starts = bounds_of(lengths)[order]
+    starts = offsets_of(lengths)[order]
     tokens = {name: take_runs(values, starts, lengths[order]) for name, values in documents.tokens.items()}
     return _Documents(tokens, lengths[order]), ranks[order].searchsorted(np.union1d(firsts, [len(lengths)]))
 

@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from arrowset.errors import ArgumentError, TokenizerError, missing_column
 from arrowset.run.change import Change
+from arrowset.schema.arrays import offsets_of
 from arrowset.table.stored import Stored
 from arrowset.table.view import View
 from arrowset.tokenizer.layout import Layout
 from arrowset.tokenizer.pipeline import Pipeline
 from arrowset.tokenizer.plan import SAMPLES, Options, Plan
-from arrowset.tokenizer.runs import bounds_of
 from arrowset.tokenizer.texts import Texts, holds_text
 from arrowset.tokenizer.tokenizer import as_tokenizer
 
@@ -121,6 +121,6 @@ class Tokenize:
 
 def _rows_within_limit(stored: Stored) -> int:
     """The fewest adjacent rows that may add up to `_MOST_BATCH_BYTES`: long documents tend to come together."""
-    ends = bounds_of(np.array([chunk.nbytes for chunk in stored.data.chunks], np.int64))
+    ends = offsets_of(np.array([chunk.nbytes for chunk in stored.data.chunks], np.int64))
     reached = np.interp(ends + _MOST_BATCH_BYTES, ends, stored.bounds, right=_BATCH_BYTES + len(stored))
     return int((reached - stored.bounds).min())

@@ -58,12 +58,12 @@ def spanner(array: pa.Array) -> Span:
         values = buffers.numbers(array).data
         return lambda start, stop: values[start:stop].tolist()
     if _holds_number_lists(array.type) and not array.null_count:
-        return _collecting_later(_number_lists_spanner(array))
+        return collecting_later(_number_lists_spanner(array))
 
     def span(start: int, stop: int) -> Any:
         return array.slice(start, stop - start).to_pylist()
 
-    return _collecting_later(span) if array.type.num_fields else span
+    return collecting_later(span) if array.type.num_fields else span
 
 
 def struct_getter(getters: dict[str, Get]) -> Get:
@@ -79,7 +79,7 @@ def struct_getter(getters: dict[str, Get]) -> Get:
     return get
 
 
-def _collecting_later(span: Span) -> Span:
+def collecting_later(span: Span) -> Span:
     """`span` with the cycle collector paused. It would walk the new lists again and again, for a third of the time."""
 
     def paused(start: int, stop: int) -> Any:

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from arrowset.schema.arrays import offsets_of
 from arrowset.tokenizer.pipeline import Pipeline
 from arrowset.tokenizer.plan import SAMPLES, Plan
 from arrowset.tokenizer.ragged import Ragged
-from arrowset.tokenizer.runs import Ints, bounds_of, mask_of, take_runs
+from arrowset.tokenizer.runs import Ints, mask_of, take_runs
 from arrowset.tokenizer.template import SPECIAL, Piece, count_special
 from arrowset.tokenizer.texts import Texts
 from arrowset.tokenizer.trimming import space_counts, trim
@@ -52,7 +53,7 @@ class Layout:
         self._pad()
         if self.nulls is not None:
             self.runs[self.nulls] = 0
-        self._run_bounds = bounds_of(self.runs.reshape(-1))
+        self._run_bounds = offsets_of(self.runs.reshape(-1))
         self.bounds = self._run_bounds[:: len(self.pieces)].copy()
 
     def _encode(self, *, offsets: bool, words: bool) -> list["Encoded"]:

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from arrowset.errors import ArgumentError, listed
+from arrowset.schema.arrays import offsets_of
 from arrowset.tokenizer.encoding import BatchEncoding
 from arrowset.tokenizer.plan import Plan
 from arrowset.tokenizer.ragged import Ragged
-from arrowset.tokenizer.runs import Ints, bounds_of, mask_of
+from arrowset.tokenizer.runs import Ints, mask_of
 
 
 def pad(inputs: Mapping[str, Any] | Sequence[Mapping[str, Any]], plan: Plan, tensors: str | None) -> BatchEncoding:
@@ -52,7 +53,7 @@ def _pad_batch(columns: dict[str, Any], plan: Plan, tensors: str | None) -> Batc
 
 def _pad_column(rows: list[list[int]], missing: Ints, fill: int, left: bool) -> Ragged:
     lengths = np.fromiter(map(len, rows), np.int64)
-    bounds = bounds_of(lengths + missing)
+    bounds = offsets_of(lengths + missing)
     values = np.full(bounds[-1], fill, np.int64)
     held = mask_of(bounds[:-1] + missing * left, lengths, len(values))
     values[held] = np.fromiter(chain.from_iterable(rows), np.int64, lengths.sum())

@@ -5,7 +5,7 @@ the last few are kept by that name: a worker that is sent the same tokenizer wit
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +34,7 @@ class Pipeline:
         self.digest = xxhash.xxh3_128_hexdigest(self.text.encode())
         self.template = read_template(processor and json.loads(processor.__getstate__()))
         self.engine = Engine(backend)
-        self.token_of = cache(backend.id_to_token)
+        self.token_of: Callable[[int], Any] = cache(backend.id_to_token)
         self.repeatable = not getattr(backend.model, "dropout", None)
         self.splits_special_tokens: bool = backend.encode_special_tokens
         sides = [piece.side for piece in self.template.single]

@@ -5,16 +5,14 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from arrowset.errors import ArgumentError, TokenizerError, listed
 from arrowset.extras import require
-from arrowset.table.gather import Values, chain, wrap
-from arrowset.table.pylist import to_list
+from arrowset.schema.arrays import MAX_OFFSET, from_numpy, list_array
+from arrowset.table.gather import Values, chain
+from arrowset.table.pylist import collecting_later, ready_made, to_list
 from arrowset.tokenizer.runs import Ints
-
-_MOST_ITEMS = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -30,21 +28,21 @@ class Ragged:
 
     def arrow(self) -> Values:
         """The rows as Arrow, in several chunks if one could not count their items."""
+        valid = None if self.nulls is None else ~self.nulls
         if self.bounds is None:
-            return pa.Array.from_buffers(pa.int64(), len(self), [self._validity(), pa.py_buffer(self.values)])
-        if self.values.size > _MOST_ITEMS and len(self) > 1:
+            return from_numpy(self.values, valid)
+        if self.values.size > MAX_OFFSET and len(self) > 1:
             return chain([self._rows(0, len(self) // 2).arrow(), self._rows(len(self) // 2, len(self)).arrow()])
-        items = wrap(self.values.reshape(-1))
+        items = from_numpy(self.values.reshape(-1))
         if self.values.ndim == 2:
-            items = _list_array(np.arange(0, len(items) + 1, 2, dtype=np.int32), items, None)
-        return _list_array(self.bounds.astype(np.int32), items, self._validity())
+            items = list_array(np.arange(0, len(items) + 1, 2, dtype=np.int32), items)
+        return list_array(self.bounds, items, None if valid is None else from_numpy(valid).buffers()[1])
 
     def lists(self) -> list[Any]:
         """The rows as Python values. An offset is a tuple."""
         if self.bounds is None or self.values.ndim == 1:
             return to_list(self.arrow())
-        spans = list(zip(self.values[:, 0].tolist(), self.values[:, 1].tolist(), strict=True))
-        rows: list[Any] = [spans[start:stop] for start, stop in pairwise(self.bounds.tolist())]
+        rows: list[Any] = collecting_later(self._spans)(0, len(self))
         for row in () if self.nulls is None else self.nulls.nonzero()[0]:
             rows[row] = None
         return rows
@@ -67,13 +65,11 @@ class Ragged:
         nulls = None if self.nulls is None else self.nulls[start:stop]
         return Ragged(self.values[bounds[0] : bounds[-1]], bounds - bounds[0], nulls)
 
-    def _validity(self) -> pa.Buffer | None:
-        return None if self.nulls is None else pa.py_buffer(np.packbits(~self.nulls, bitorder="little"))
-
-
-def _list_array(offsets: NDArray[np.int32], items: pa.Array, validity: pa.Buffer | None) -> pa.Array:
-    buffers = [validity, pa.py_buffer(offsets)]
-    return pa.Array.from_buffers(pa.list_(items.type), len(offsets) - 1, buffers, children=[items])
+    def _spans(self, start: int, stop: int) -> list[Any]:
+        assert self.bounds is not None
+        starts, ends = (ready_made(side).tolist() for side in self.values.T)
+        spans = list(zip(starts, ends, strict=True))
+        return [spans[first:last] for first, last in pairwise(self.bounds[start : stop + 1].tolist())]
 
 
 def as_tensor(values: Any, kind: str) -> Any:

@@ -3,33 +3,17 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from arrowset.table.buffers import offsets, validity
+from arrowset.schema.arrays import offsets_of
 
 Ints: TypeAlias = NDArray[np.int64]
 
 
-def bounds_of(lengths: NDArray[Any]) -> Ints:
-    """Where runs of these lengths start when laid end to end, and then where the last one ends."""
-    bounds = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=bounds[1:])
-    return bounds
-
-
-def row_lengths(lists: pa.Array) -> Ints:
-    """How many items each row of a list array has in `lists.flatten()`, which leaves out those under a null."""
-    lengths = np.diff(np.asarray(offsets(lists), np.int64))
-    if valid := validity(lists):
-        lengths *= valid[0 : len(lists)]
-    return lengths
-
-
 def positions(starts: Ints | int, lengths: Ints) -> Ints:
     """Every position of every run, in order."""
-    bounds = bounds_of(lengths)
-    found = (starts - bounds[:-1]).repeat(lengths)
+    bounds = offsets_of(lengths)
+    found: Ints = (starts - bounds[:-1]).repeat(lengths)
     found += np.arange(bounds[-1])
     return found
 

@@ -110,10 +110,9 @@ class Single:
         _, add_special_tokens, words_given, truncation, padding = self._plan
         if sum(map(len, texts)) > _SHORT:
             return None
+        pair = texts[1] if len(texts) == 2 else None
         try:
-            encoding = self._pipeline.backend.encode(
-                *texts, is_pretokenized=words_given, add_special_tokens=add_special_tokens
-            )
+            encoding = self._pipeline.backend.encode(texts[0], pair, words_given, add_special_tokens)
         except TypeError:  # The general route says what is wrong with the input.
             return None
         if truncation and len(encoding) > truncation.max_length:

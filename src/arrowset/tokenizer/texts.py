@@ -7,8 +7,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from arrowset.errors import TokenizerError
+from arrowset.schema.arrays import list_parts
 from arrowset.table.buffers import validity
-from arrowset.tokenizer.runs import Ints, bounds_of, row_lengths
+from arrowset.tokenizer.runs import Ints
 
 if TYPE_CHECKING:
     from arrowset.tokenizer.engine import Encoded, Engine
@@ -26,8 +27,7 @@ class Texts:
         self.strings = array
         self._rows = array
         if words_given:
-            self.groups = bounds_of(row_lengths(array))
-            self.strings = array.flatten()
+            self.groups, self.strings = list_parts(array)
 
     def __len__(self) -> int:
         return len(self._rows)
