@@ -270,6 +270,14 @@ def test_what_was_written_is_read_wherever_blocks_end(load, stream, block_size, 
         assert "without streaming" in str(error)
 
 
+def test_line_ends_and_zero_bytes_inside_long_fields(load, block_size):
+    rng = random.Random(0)
+    texts = ["x" + "".join(rng.choices(["a" * 8, "\r\n", "\0", ",", '"'], k=20)) for _ in range(2000)]
+    csv.writer(out := io.StringIO()).writerows([["text", "n"], *([text, 1] for text in texts)])
+    block_size(4000)
+    assert list(load("csv", out.getvalue())["text"]) == texts
+
+
 def test_a_wide_table_types_each_column_on_its_own(load, block_size):
     block_size(4096)
     rows = [["1", "2.50"] * 20 for _ in range(200)]

@@ -6,6 +6,7 @@ Each block goes to Arrow's parser if that is safe, and else to the dialect's own
 import codecs
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import filterfalse, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -130,18 +131,26 @@ class CsvFile:
             return None
         if cursor.final and stop < len(cursor.data):
             return None
-        try:
-            table = pyarrow.csv.read_csv(pa.py_buffer(cursor.data)[start:stop], *self._arrow_options)
-        except pa.ArrowInvalid:
+        table = self._parse(start, stop)
+        if table is None:
             return None
         if len(self.names) > 1 and self._may_hold_empty_rows(table, start, stop):
             return None
         cursor.position = stop
         return Cells(table.select(self.kept), partial(self._place_of_row, start, stop))
 
+    def _parse(self, start: int, stop: int) -> pa.Table | None:
+        """Arrow is faster in small steps. But it fails on a longer record, and drops a line feed cut from its CR."""
+        data, step = self._cursor.data, limits.BLOCK_BYTES // 6 + 1
+        whole = stop - start + 1
+        for size in (step, whole) if step < whole and b"\r" not in data[start + step - 1 : stop : step] else (whole,):
+            reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=size, column_names=self.names)
+            with suppress(pa.ArrowInvalid):
+                return pyarrow.csv.read_csv(pa.py_buffer(data)[start:stop], reading, *self._arrow_options)
+        return None
+
     @cached_property
-    def _arrow_options(self) -> tuple[Any, Any, Any]:
-        reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=1 << 30, column_names=self.names)
+    def _arrow_options(self) -> tuple[Any, Any]:
         quote = self.dialect.quote.decode() or False
         parsing = pyarrow.csv.ParseOptions(delimiter=self.dialect.separator, quote_char=quote, newlines_in_values=True)
         converting = pyarrow.csv.ConvertOptions(
@@ -150,7 +159,7 @@ class CsvFile:
             null_values=[""],
             strings_can_be_null=self.source._empty_is_null,
         )
-        return reading, parsing, converting
+        return parsing, converting
 
     def _may_hold_empty_rows(self, table: pa.Table, start: int, stop: int) -> bool:
         if self.source._empty_is_null and not all(column.null_count for column in table.columns):

@@ -70,8 +70,8 @@ class DecodingSource(FileSource):
 
 
 def even_offsets(file: DataFile, piece_bytes: int) -> list[int]:
-    """The offsets that cut a file into equal parts of at most `piece_bytes`."""
-    count = -(-file.size // piece_bytes)
+    """The offsets that cut a file into equal parts of at most `piece_bytes`. Their number is even, as that of cores."""
+    count = -(-file.size // (2 * piece_bytes)) * 2
     return [file.size * part // count for part in range(1, count)]
 
 
