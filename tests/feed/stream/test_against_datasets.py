@@ -46,8 +46,8 @@ def test_random_chains(hf, seed):
     build = recipe(seed, [by_row, by_row, by_place, combination])
     try:
         expected = list(build(hf))
-    except (StopIteration, RuntimeError):  # It cannot combine a stream that has no rows and no features.
-        return
+    except (StopIteration, RuntimeError, pa.ArrowInvalid):
+        pytest.skip("`datasets` cannot combine an empty stream without features, or columns in another order.")
     ours, size = build(arrowset), seed % 7 + 1
     assert list(ours) == expected
     assert list(ours) == expected

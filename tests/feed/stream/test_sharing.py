@@ -41,7 +41,7 @@ def joining(rng):
     )
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", [*range(120), *(pytest.param(n, marks=pytest.mark.long) for n in range(120, 1500))])
 def test_nodes_and_workers_share_the_rows_in_every_epoch(seed, monkeypatch):
     build = recipe(seed, [by_row, shuffling, cutting, joining])
     expected, rows = unordered(build(arrowset)), []

@@ -32,6 +32,9 @@ def batches_of(view: View, format: Format, size: int) -> list[Any]:
     codec, starts = codec_for(view.schema, format), range(0, view.num_rows, size)
     if codec.by_column:
         return transpose({name: column_in_batches(view, name, codec, size) for name in codec.names}, len(starts))
+    if format.type == "arrow" and not any(objects_in(view, name) for name in view.names):
+        whole = codec.batch(view.table())
+        return [whole.slice(start, size) for start in starts]
     tables = [table_of(view.slice(start, start + size)) for start in starts]
     return [codec_for(table.schema, format).batch(table) for table in tables]
 
