@@ -114,7 +114,7 @@ class CsvSource(CellSource):
 
     def _columns(self, table: pa.Table) -> dict[str, pa.Array]:
         """The columns of a block, with null for the `na_values`."""
-        columns = {name: join([column]) for name, column in zip(table.column_names, table.columns, strict=True)}
+        columns = dict(zip(table.column_names, map(_one_array, table.columns), strict=True))
         for name, cells in columns.items() if self.na_values is not None and self.na_filter else ():
             words = self.na_values.get(name, ()) if isinstance(self.na_values, Mapping) else self.na_values
             words = [words] if isinstance(words, str | int | float) else words
@@ -233,3 +233,7 @@ class CsvSource(CellSource):
             return self._spelling.cleaned(cells)
         values = self._spelling.parse(cells)[1]
         return self._spelling.standard(self._spelling.cleaned(cells)) if values.type == pa.string() else values
+
+
+def _one_array(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else join([column])

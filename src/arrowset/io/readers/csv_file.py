@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from arrowset.io.readers.csv_cells import CellSource
 
 _PEEKED_ROWS = 3
+_COLUMNS_A_STEP = 32  # Each step makes a chunk of each column, so a wide table takes larger ones.
 
 
 class Cells(NamedTuple):
@@ -141,7 +142,7 @@ class CsvFile:
 
     def _parse(self, start: int, stop: int) -> pa.Table | None:
         """Arrow is faster in small steps. But it fails on a longer record, and drops a line feed cut from its CR."""
-        data, step = self._cursor.data, limits.BLOCK_BYTES // 6 + 1
+        data, step = self._cursor.data, limits.BLOCK_BYTES // 6 * (1 + len(self.names) // _COLUMNS_A_STEP) + 1
         whole = stop - start + 1
         for size in (step, whole) if step < whole and b"\r" not in data[start + step - 1 : stop : step] else (whole,):
             reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=size, column_names=self.names)

@@ -18,6 +18,8 @@ def unique_names(fields: list[bytes]) -> list[str]:
     """The header as column names, with those of pandas for blanks and repeats: "Unnamed: 3" and "a.1"."""
     written = [field.decode() or f"Unnamed: {number}" for number, field in enumerate(fields)]
     taken, repeats, names = set(written), Counter[str](), []
+    if len(taken) == len(written):
+        return written
     for name in written:
         if repeats[name]:
             while f"{name}.{repeats[name]}" in taken:
