@@ -13,7 +13,7 @@ import time
 import pytest
 
 from arrowset import load_from_disk
-from arrowset.run import parts
+from arrowset.run import parts, witness
 from tests.scripts import finish, garbage, run, start, write
 
 SLOW_MAP = """
@@ -62,6 +62,7 @@ def test_a_failed_map_resumes_at_the_batch_that_failed(numbers, log, tmp_path, c
 @pytest.mark.parametrize("event", ["nothing", "input edited", "part cut short"])
 def test_a_resumed_map_gives_what_an_unbroken_one_would(numbers, tmp_path, monkeypatch, cache_dir, log, event):
     monkeypatch.setattr(parts, "_COMMIT_SECONDS", 0)
+    monkeypatch.setattr(witness, "_WORK_PER_CHECK", 0)
     broken, word = write(tmp_path / "broken", ""), write(tmp_path / "word", "a")
 
     def function(batch):
@@ -84,6 +85,45 @@ def test_a_resumed_map_gives_what_an_unbroken_one_would(numbers, tmp_path, monke
     resumed = compute()
     assert len(log.take()) == (2 if event == "nothing" else 10)
     assert resumed == compute(load_from_cache_file=False)
+
+
+def test_mending_the_file_that_stopped_a_map_keeps_its_work(numbers, tmp_path, log):
+    for x in range(10):
+        write(tmp_path / f"{x}.txt", "broken" if x == 8 else str(x))
+
+    def parse(batch):
+        return log() or {"y": [int((tmp_path / f"{batch['x'][0]}.txt").read_text())]}
+
+    with pytest.raises(ValueError, match="broken"):
+        numbers().map(parse, batched=True, batch_size=1)
+    write(tmp_path / "8.txt", "8"), log.take()
+    assert numbers().map(parse, batched=True, batch_size=1)["y"] == list(range(10))
+    assert len(log.take()) == 2
+
+
+def test_a_function_with_state_resumes_with_that_state(numbers, tmp_path, monkeypatch, log):
+    monkeypatch.setattr(parts, "_COMMIT_SECONDS", 0)
+    monkeypatch.setattr(witness, "_WORK_PER_CHECK", 0)
+    broken = write(tmp_path / "broken", "")
+
+    def distinct(**options):
+        seen = set()
+
+        def is_new(batch):
+            [x] = batch["x"]
+            if x == 8 and broken.exists():
+                raise ConnectionError
+            return log(x) or {"x": [x] if x % 3 not in seen and not seen.add(x % 3) else []}
+
+        return numbers().map(is_new, batched=True, batch_size=1, **options)["x"]
+
+    with pytest.raises(ConnectionError):
+        distinct()
+    broken.unlink(), log.take()
+    assert distinct() == [0, 1, 2]
+    assert log.take() == ["0", "1", "2", "8", "9"]
+    assert len(distinct(num_proc=2, load_from_cache_file=False)) > 3  # Each worker has a set of its own.
+    assert distinct() == [0, 1, 2]
 
 
 def test_rivals_compute_once(tmp_path):

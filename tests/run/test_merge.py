@@ -105,7 +105,7 @@ def test_a_column_that_is_filled_from_the_source_follows_the_source():
 def test_tiny_parts_are_joined_and_large_ones_stay(monkeypatch):
     monkeypatch.setattr(parts, "_COMMIT_SECONDS", 0)
     monkeypatch.setattr(merge, "_TINY_FILE_BYTES", 5000)
-    view = run_source(Tables([[{"a": [1] * length}] for length in (1, 2, 3, 1000, 2000, 4, 5)]))
+    view = run_source(Tables([[{"a": [1] * length}] for length in (1, 2, 3, 1000, 2000, 4, 5)], threads=True))
     assert [file.table.num_rows for file in view.files] == [6, 1000, 2000, 9]
     assert view.locate("a")[0].data.num_chunks == 4
 

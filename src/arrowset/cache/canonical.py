@@ -61,6 +61,12 @@ def parts_of(value: Any) -> Parts:
     return (_foreign_rule(kind) or _parts)(value)
 
 
+def is_inert(value: Any) -> bool:
+    """Whether `value` is costly to hash or only remembers results, and so holds no state from row to row."""
+    kind: type = type(value)
+    return _foreign_rule(kind) is not None or isinstance(value, (View, LRU_WRAPPER, weakref.WeakKeyDictionary))
+
+
 def is_importable(value: Any) -> bool:
     """Whether a function or class is what its module holds under its name."""
     found: Any = sys.modules.get(value.__module__)

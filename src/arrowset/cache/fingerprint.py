@@ -6,7 +6,7 @@ names the user's functions without looking inside them.
 
 import marshal
 from collections import ChainMap
-from collections.abc import Collection, Iterator, MutableMapping
+from collections.abc import Callable, Collection, Iterator, MutableMapping
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from pathlib import PurePath
@@ -14,7 +14,7 @@ from typing import Any
 
 import xxhash
 
-from arrowset.cache.canonical import parts_of
+from arrowset.cache.canonical import is_inert, parts_of
 from arrowset.cache.randomness import global_name, is_generator
 from arrowset.errors import ArrowsetError
 
@@ -62,10 +62,22 @@ def survey(value: object) -> Survey:
     return found
 
 
+def state_digest(value: object) -> str:
+    """A hash of the Python state in `value`, without models, data, memoized results and random generators."""
+    return _Walk(Survey(), {}, skips=lambda item: is_generator(item) or is_inert(item)).digest(value)
+
+
 class _Walk:
     """Feeds objects to one hash, depth first. An object that comes again is fed as its number in `seen`."""
 
-    def __init__(self, found: Survey, seen: MutableMapping[int, tuple[int, object]], count: int = 0) -> None:
+    def __init__(
+        self,
+        found: Survey,
+        seen: MutableMapping[int, tuple[int, object]],
+        count: int = 0,
+        skips: Callable[[Any], bool] | None = None,
+    ) -> None:
+        self._skips = skips
         self._found = found
         self._seen = seen
         self._count = count
@@ -119,6 +131,8 @@ class _Walk:
         return self._parts(value)
 
     def _parts(self, value: Any) -> Collection[Any]:
+        if self._skips and self._skips(value):
+            return ()
         if is_generator(value):
             if name := global_name(value):
                 return (name,)
@@ -142,7 +156,12 @@ class _Walk:
     def _in_order(self, items: Collection[Any]) -> list[Any]:
         if set(map(type, items)) in ({str}, {int}, {bytes}):
             return sorted(items)
-        return sorted(items, key=lambda item: _Walk(Survey(), ChainMap({}, self._seen), self._count).digest(item))
+        if _PLAIN.issuperset(map(type, items)):
+            return sorted(items, key=lambda item: marshal.dumps(item, _MARSHAL_VERSION))
+        return sorted(items, key=self._digest_apart)
+
+    def _digest_apart(self, item: object) -> str:
+        return _Walk(Survey(), ChainMap({}, self._seen), self._count, self._skips).digest(item)
 
 
 def _is_data_path(value: object) -> bool:

@@ -12,15 +12,17 @@ from arrowset.cache.fingerprint import Survey
 from arrowset.cache.inputs import Inputs, as_left, first_changed, merge_inputs
 from arrowset.cache.locks import lock
 from arrowset.cache.randomness import Draws
+from arrowset.cache.records import write_record
 from arrowset.cache.store import TEMPORARY, Entry, entry_names, folders_of, remove_unused
 from arrowset.errors import DamagedDataError
 from arrowset.run.job import Job, label_of
 from arrowset.run.merge import assemble, merge_files
 from arrowset.run.options import RunOptions
 from arrowset.run.parts import Part, committed_parts, files_of, gaps, has_files
-from arrowset.run.pieces import Folder, index_dtype
+from arrowset.run.pieces import Folder
 from arrowset.run.schedule import run_on_workers
-from arrowset.run.task import RANDOM, RANKS, Task
+from arrowset.run.task import Task
+from arrowset.run.witness import RANDOM, RANKS
 from arrowset.table.files import ArrowFile
 from arrowset.table.selection import Indices
 from arrowset.table.view import View
@@ -40,7 +42,6 @@ class Build:
         self._found, self._hashed = found, hashed
         self._on_workers = bool(options.processes or options.executor)
         self._label = label_of(job.work, options.desc)
-        self._dtype = index_dtype(job.total)
 
     @cached_property
     def _draws(self) -> Draws:
@@ -116,22 +117,35 @@ class Build:
         for name in entry_names(self.root, key)[:1]:
             entry = Entry(self.root, key, name)
             parts = committed_parts(entry.folder) if os.path.isdir(entry.folder) and not entry.manifest() else None
-            states = {name: state for part in parts or () for name, state in part["random"].items()}
-            if parts and self.accepts({"inputs": _inputs_of(parts), "random": states}):
-                entry.keep_only(files_of(parts))
-                return entry, parts
+            inputs = _inputs_of(parts or [])
+            states = {name: state for part in parts or [] for name, state in part.get("random", {}).items()}
+            kept = [part for part in parts or [] if not part.get("stateful")]
+            # Draws go on from the last part, so they allow no gaps before it.
+            if kept and (kept == parts or not states) and self.accepts({"inputs": inputs, "random": states}):
+                kept[0]["inputs"] = inputs  # An input is noted once, perhaps in a part that is dropped.
+                write_record(entry.path(kept[0]["name"]), kept[0])
+                entry.keep_only(files_of(kept))
+                return entry, kept
         return None
 
     def _compute(self, entry: Entry, parts: list[Part]) -> View:
         try:
             parts = sorted(parts + self._run(entry, parts), key=lambda part: part["span"])
-            manifest = merge_files(parts, Folder(entry.folder, self._dtype), self.job.source)
+            manifest = merge_files(parts, Folder(entry.folder, self.job.dtype), self.job.source)
         except BaseException as error:
             if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
                 error.add_note(f"The cache is in {self.root}. Run `arrowset cache prune`, or set ARROWSET_CACHE.")
             self._keep_committed(entry)
             raise
-        inputs = _inputs_of(parts)
+        self.manifest = manifest = manifest | self._provenance(entry, parts, manifest["filled"])
+        view = self._open(entry, manifest)
+        entry.finish(manifest)
+        entry.keep_only(manifest["sizes"])
+        return view
+
+    def _provenance(self, entry: Entry, parts: list[Part], filled: list[str]) -> dict[str, Any]:
+        """The half of a manifest that says what the result came from."""
+        source, inputs = self.job.source, _inputs_of(parts)
         drawn = [key.removeprefix(RANDOM) for key in inputs if key.startswith(RANDOM)]
         if drawn and self._on_workers:
             self._draws.advance(drawn)
@@ -139,25 +153,20 @@ class Build:
         if not is_sound:
             inputs["source:edited while it was read"] = "never reused"
         is_pure = self.job.work.threads and is_sound and entry.key != TEMPORARY and not self.options.new_fingerprint
-        manifest |= {
-            "void": self.job.source is not None and all(part["void"] for part in parts),
+        return {
+            # A function may give other values each time that it runs, so only a pure result is named by its key.
+            "token": entry.key + self._digest_of(filled) if is_pure else entry.name,
+            "void": source is not None and all(part["void"] for part in parts),
             "origin": self._label,
-            "sources": folders_of(file.path for file in self.job.source.files) if self.job.source else [],
-            "filled_from": self._digest_of(manifest["filled"]),
+            "sources": [] if source is None else folders_of(file.path for file in source.files),
+            "filled_from": self._digest_of(filled),
             "inputs": as_left(inputs),
             "random": self._draws.states(drawn) if drawn else {},
         }
-        # A function may give other values each time that it runs, so only a pure result is named by its key.
-        manifest["token"] = f"{entry.key}{manifest['filled_from']}" if is_pure else entry.name
-        self.manifest = manifest
-        view = self._open(entry, manifest)
-        entry.finish(manifest)
-        entry.keep_only(manifest["sizes"])
-        return view
 
     def _run(self, entry: Entry, done: list[Part]) -> list[Part]:
         job, spans = self.job, gaps(done, self.job.total)
-        task = Task(job, self.root, entry.folder, self._dtype, self._known, self._found.generators, self._found.paths)
+        task = Task(job, self.root, entry.folder, self._found, self._known)
         with job.progress(self.options.desc, sum(job.weight(range(*part["span"])) for part in done)) as bar:
             if self._on_workers and spans:
                 task.seeds = {} if job.work.threads else self._draws.seeds()

@@ -13,7 +13,7 @@ import cloudpickle
 
 from arrowset.errors import WorkerError
 from arrowset.run.shipping import Made, unpack
-from arrowset.run.task import set_rank
+from arrowset.run.witness import set_rank
 
 _RESULT, _FAILURE = b"r", b"f"
 

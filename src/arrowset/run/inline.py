@@ -14,14 +14,14 @@ from arrowset.run.job import Job
 
 Outcome: TypeAlias = tuple[range, Iterator[Change]]
 
-# Together these bound the memory of results that wait.
 _MOST_THREADS = 8
-_WAITING_CHANGES = 2
+_WAITING_BYTES = 256 << 20
+_CHANGE_BYTES = 4096  # What even an empty table costs.
 
 
-def outcomes(job: Job, span: range, most_threads: int = _MOST_THREADS) -> Generator[Outcome, None, None]:
+def outcomes(job: Job, span: range, may_thread: bool = True) -> Generator[Outcome, None, None]:
     """Each unit of `span` in order, with its changes. Close the generator to stop the threads."""
-    threads = min(cpu_count(), most_threads, -(-len(span) // job.step)) if job.work.threads else 1
+    threads = min(cpu_count(), _MOST_THREADS, -(-len(span) // job.step)) if may_thread and job.work.threads else 1
     if threads > 1:
         yield from _on_threads(job, job.units(span), threads)
     else:
@@ -42,18 +42,24 @@ def with_progress(job: Job, outcome: Outcome, advance: Callable[[int], None]) ->
 
 
 class _Channel:
-    """Hands the changes of one unit from the thread that makes them to the one that takes them."""
+    """Hands the changes of one unit from the thread that makes them to the one that takes them.
 
-    def __init__(self) -> None:
+    Until its turn comes, the maker works `budget` bytes ahead. After that it stays two changes ahead.
+    """
+
+    def __init__(self, budget: int) -> None:
         self._items: SimpleQueue[Change | BaseException | None] = SimpleQueue()
-        self._room = threading.Semaphore(_WAITING_CHANGES)
+        self._room = threading.Semaphore(0)
+        self._budget = budget
         self._abandoned = False
 
     def fill(self, changes: Iterable[Change]) -> None:
         try:
             for change in changes:
                 self._items.put(change)
-                self._room.acquire()
+                self._budget -= change.new.get_total_buffer_size() + _CHANGE_BYTES
+                while self._budget < 0 and self._items.qsize() > 1 and not self._abandoned:
+                    self._room.acquire()
                 if self._abandoned:
                     return
             self._items.put(None)
@@ -61,6 +67,7 @@ class _Channel:
             self._items.put(error)
 
     def drain(self) -> Iterator[Change]:
+        self._budget = 0
         while (item := self._items.get()) is not None:
             if isinstance(item, BaseException):
                 raise item
@@ -78,7 +85,7 @@ def _on_threads(job: Job, units: Iterator[range], threads: int) -> Iterator[Outc
     try:
         while True:
             for unit in islice(units, threads + 1 - len(ahead)):
-                ahead.append((unit, _Channel()))
+                ahead.append((unit, _Channel(_WAITING_BYTES // threads)))
                 pool.submit(ahead[-1][1].fill, job.run(unit))
             if not ahead:
                 return

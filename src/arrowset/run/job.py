@@ -6,6 +6,7 @@ The positions of an operation are the rows of its input, and a unit is one batch
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
@@ -24,8 +25,17 @@ class Job(ABC):
 
     work: Op | Source
     source: View | None = None
-    total: int
     step: int = 1
+
+    @property
+    @abstractmethod
+    def total(self) -> int:
+        """The number of positions."""
+
+    @property
+    def dtype(self) -> str:
+        """The type of the source's row numbers."""
+        return "uint32" if self.total <= 1 << 32 else "int64"
 
     def units(self, span: range) -> Iterator[range]:
         """Split `span` into units."""
@@ -64,12 +74,15 @@ class OpJob(Job):
 
     def __init__(self, op: Op, source: View, *, on_workers: bool, resumable: bool) -> None:
         self.work, self.source = op, source
-        self.total = max(source.num_rows, 1)  # An empty view is one unit, which tells the schema of the result.
         self.step = max(op.batch_rows(source), 1)
         self._grain = getattr(op, "grain", None) if (resumable or on_workers) and not op.threads else None
         if on_workers:
             self.step = self._in_grains(self.total // _SHARED_UNITS)
         self._pace = self._in_grains(_FIRST_ROWS)
+
+    @property
+    def total(self) -> int:
+        return max(self.source.num_rows, 1)  # An empty view is one unit, which tells the schema of the result.
 
     def _in_grains(self, rows: float) -> int:
         return min(max(int(rows) // self._grain, 1) * self._grain, self.step) if self._grain else self.step
@@ -100,8 +113,14 @@ class SourceJob(Job):
 
     def __init__(self, source: Source) -> None:
         self.work = source
-        self._ends = [0, *accumulate(source.weights())]
-        self.total = len(self._ends) - 1
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        return [0, *accumulate(self.work.weights())]  # Planning may read the files, which a cache hit must not.
+
+    @property
+    def total(self) -> int:
+        return len(self._ends) - 1
 
     def run(self, unit: range) -> Iterator[Change]:
         for table in self.work.read(unit.start):

@@ -67,10 +67,10 @@ class PartWriter:
     """Takes the changes of consecutive units from position `start`, and commits them about once a second.
 
     Changes are stored as they come, in one file for each schema: widening early could widen the wrong way.
-    `notes` gives whatever else belongs in a record.
+    `notes` gives whatever else belongs in the record of a part that ends at a position.
     """
 
-    def __init__(self, folder: str, start: int, dtype: str, notes: Callable[[], dict[str, Any]]) -> None:
+    def __init__(self, folder: str, start: int, dtype: str, notes: Callable[[int], dict[str, Any]]) -> None:
         self.parts: list[Part] = []
         self._folder, self._dtype, self._notes = folder, dtype, notes
         self._begin(start)
@@ -147,7 +147,11 @@ class PartWriter:
         self._close()
         sizes = {name: os.path.getsize(os.path.join(self._folder, name)) for name in self._files}
         part: Part = {"name": fresh_name() + _RECORD_SUFFIX, "span": [self._start, self._stop], "sizes": sizes}
-        part |= {"extents": [vars(extent) for extent in self._extents], "void": self._is_void, **self._notes()}
+        part |= {
+            "extents": [vars(extent) for extent in self._extents],
+            "void": self._is_void,
+            **self._notes(self._stop),
+        }
         write_record(os.path.join(self._folder, part["name"]), part)
         self.parts.append(part)
         self._begin(self._stop)

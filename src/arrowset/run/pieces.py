@@ -12,11 +12,6 @@ from arrowset.table.files import ArrowFile
 from arrowset.table.selection import IndexArray, Rows
 
 
-def index_dtype(source_rows: int) -> str:
-    """The type of the row numbers of a source of this length."""
-    return "uint32" if source_rows <= 1 << 32 else "int64"
-
-
 def source_rows(change: Change, first_row: int, dtype: str) -> Rows:
     """The row of the source behind each row of a change to the batch that begins at `first_row`."""
     if change.rows is None:

@@ -78,7 +78,7 @@ def _write(table: pa.Table, folder: str) -> dict[str, list[str]]:
 
 
 def _part_of(table: pa.Table, folder: str) -> dict[str, Any]:
-    writer = PartWriter(folder, 0, "int64", dict)
+    writer = PartWriter(folder, 0, "int64", lambda _: {})
     table = adopt(table)
     writer.add(Change(table, tuple(table.schema.names), table.num_rows), 0)
     writer.reach(1)

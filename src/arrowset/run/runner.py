@@ -18,8 +18,8 @@ from arrowset.run.job import Job, OpJob, SourceJob, label_of
 from arrowset.run.merge import merge_in_memory
 from arrowset.run.named import through_named_file
 from arrowset.run.options import RunOptions
-from arrowset.run.pieces import MemoryPiece, index_dtype
-from arrowset.run.task import current_rank
+from arrowset.run.pieces import MemoryPiece
+from arrowset.run.witness import current_rank
 from arrowset.table.stored import Stored
 from arrowset.table.view import View
 
@@ -87,10 +87,9 @@ def _through_cache(job: Job, options: RunOptions, root: str, subject: object) ->
 
 
 def _in_memory(job: Job, options: RunOptions) -> View:
-    dtype = index_dtype(job.total)
     with job.progress(options.desc, 0) as bar, closing(outcomes(job, range(job.total))) as units:
         pieces = [
-            MemoryPiece(change, outcome[0].start, dtype)
+            MemoryPiece(change, outcome[0].start, job.dtype)
             for outcome in units
             for change in with_progress(job, outcome, bar.advance)
         ]

@@ -2,72 +2,52 @@
 
 from collections.abc import Callable
 from contextlib import closing, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from arrowset.cache.inputs import Inputs, Watch
+from arrowset.cache.fingerprint import Survey
 from arrowset.cache.randomness import Draws
 from arrowset.run.inline import outcomes, with_progress
 from arrowset.run.job import Job
 from arrowset.run.parts import Part, PartWriter
-
-RANDOM = "random:"
-RANKS = "workers:"
-
-_rank: int | None = None
-_rank_reads = 0
-
-
-def current_rank() -> int | None:
-    """The number of the worker that runs this code, or None outside a worker."""
-    global _rank_reads
-    _rank_reads += 1
-    return _rank
-
-
-def set_rank(rank: int | None) -> None:
-    """Give this process its number among the workers."""
-    global _rank
-    _rank = rank
+from arrowset.run.witness import Witness
 
 
 @dataclass
 class Task:
-    """`known` holds the values of the inputs that only the caller knows: its random states and its number of workers.
+    """`found` is what the job's fingerprint met, and `known` is for the witness.
 
-    `generators` and `paths` are those that the job's fingerprint met. With `seeds`, each batch draws from streams of
-    its own. Without, it draws from the generators as they are.
+    In the caller's process, a task draws from the caller's `draws`. On a worker, each batch draws from streams of its
+    own, which `seeds` give.
     """
 
     job: Job
     root: str
     folder: str
-    dtype: str
-    known: dict[str, str] = field(default_factory=dict)
-    generators: list[Any] = field(default_factory=list)
-    paths: set[str] = field(default_factory=set)
+    found: Survey
+    known: dict[str, str]
+    draws: Draws | None = None
     seeds: dict[str, str] | None = None
 
     @cached_property
-    def draws(self) -> Draws | None:
-        return None if self.job.work.threads else Draws(self.generators)
-
-    @cached_property
-    def _watch(self) -> Watch | None:
-        return None if self.job.work.threads else Watch(self.root, self.paths)
+    def _witness(self) -> Witness | None:
+        if self.job.work.threads:  # It runs none of the user's code.
+            return None
+        draws = self.draws or Draws(self.found.generators)
+        return Witness(self.job.work, draws, self.root, self.found.paths, self.known, self.seeds is not None)
 
     def __call__(self, span: range, advance: Callable[[int], None] = lambda _: None) -> list[Part]:
-        draws, reads = self.draws, _rank_reads
-        writer = PartWriter(self.folder, span.start, self.dtype, lambda: self._notes(_rank_reads != reads))
+        witness = self._witness
+        writer = PartWriter(self.folder, span.start, self.job.dtype, self._notes)
         try:
-            with self._watch or nullcontext():
+            with witness.watch if witness else nullcontext():
                 self._run(span, writer, advance)
-                writer.commit()
+            writer.commit()
         except BaseException:
             try:
                 # The failed unit has moved the generators past the point from which it would resume.
-                if writer.is_whole and not (draws and draws.drawn()):
+                if writer.is_whole and not (witness and witness.draws.drawn()):
                     writer.commit()
             finally:
                 writer.abort()
@@ -75,21 +55,25 @@ class Task:
         return writer.parts
 
     def _run(self, span: range, writer: PartWriter, advance: Callable[[int], None]) -> None:
-        job, draws = self.job, self.draws
-        with closing(outcomes(job, span) if self.seeds is None else outcomes(job, span, 1)) as units:
+        job, witness = self.job, self._witness
+        with closing(outcomes(job, span, may_thread=self.seeds is None)) as units:
             for unit, changes in units:
-                if draws and self.seeds and (unit.start == span.start or unit.start % job.step == 0):
-                    draws.reseed(self.seeds, unit.start // job.step)
+                if witness and self.seeds and (unit.start == span.start or unit.start % job.step == 0):
+                    witness.draws.reseed(self.seeds, unit.start // job.step)
                 for change in with_progress(job, (unit, changes), advance):
                     writer.add(change, unit.start)
+                if witness:
+                    witness.end_unit()
                 writer.reach(unit.stop)
-                if writer.is_due() and not (self.seeds and unit.stop % job.step and draws and draws.drawn()):
+                if writer.is_due() and self._may_commit(unit.stop):
                     writer.commit()
 
-    def _notes(self, read_rank: bool) -> dict[str, Any]:
-        inputs: Inputs = self._watch.take() if self._watch else {}
-        drawn = [name for name in self.draws.drawn() if RANDOM + name in self.known] if self.draws else []
-        inputs |= {RANDOM + name: self.known[RANDOM + name] for name in drawn}
-        if read_rank:
-            inputs[RANKS] = self.known[RANKS]
-        return {"inputs": inputs, "random": self.draws.states(drawn) if self.draws and not self.seeds else {}}
+    def _may_commit(self, position: int) -> bool:
+        if self._witness is None:
+            return True
+        if self.seeds is None:
+            return self._witness.is_ready()
+        return position % self.job.step == 0 or not self._witness.draws.drawn()  # A stream cannot resume halfway.
+
+    def _notes(self, position: int) -> dict[str, Any]:
+        return self._witness.notes(position == self.job.total) if self._witness else {"inputs": {}}
