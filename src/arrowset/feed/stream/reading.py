@@ -14,7 +14,7 @@ from arrowset.table.view import View
 _AHEAD_SECONDS = 0.01
 # A column costs each stage some time a batch, however few its rows. Wide streams get ten times that on top.
 _COLUMN_SECONDS = 1e-4
-_MOST_IN_BATCHES = 8 * MOST_ROWS
+_MOST_LARGE_BATCHES = 16
 
 
 class Reading:
@@ -43,7 +43,7 @@ class Reading:
                 return
             items = _items(view, format, batch_size, drop_last)
             seconds = _AHEAD_SECONDS + _COLUMN_SECONDS * len(view.schema) * depth
-            wanted = min(paced(wanted, began, seconds), _MOST_IN_BATCHES // self._size or 1)
+            wanted = min(paced(wanted, began, seconds), max(MOST_ROWS // self._size, _MOST_LARGE_BATCHES))
             self._rows, self._count, self._items = view.num_rows, len(items), iter(items)
             yield from self._items
 
