@@ -1,6 +1,7 @@
 """The file of compiled kernels: never stale, never trusted when damaged, and never required."""
 
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from tokenizers import Tokenizer, models
@@ -46,6 +47,14 @@ def test_an_edit_or_damage_compiles_again(installation):
         file.write("\n")
     load_in_new_process()
     assert len(compilations) == 3
+
+
+def test_code_of_another_user_is_not_loaded(installation, monkeypatch):
+    _, compilations = installation
+    load_in_new_process()
+    monkeypatch.setattr(native.os, "fstat", lambda _: SimpleNamespace(st_uid=-1))
+    load_in_new_process()
+    assert len(compilations) == 2
 
 
 @pytest.mark.parametrize(("blocked", "compiled"), [(["first"], 1), (["first", "second"], 2)])

@@ -61,7 +61,7 @@ def plan_cuts(pipeline: Pipeline, normalize: Callable[[str], str], glued: set[st
     hidden = [added for added in pipeline.added if not _shows_in_raw_text(added, pipeline)]
     shielded = [added.text for added in pipeline.added if _shows_in_raw_text(added, pipeline)]
     if pipeline.joined and glued is not None and not hidden:
-        before_blanks = [f"{left} " for left, right in glued if right == pipeline.blank]
+        before_blanks = [f"{pair[0]} " for pair in glued if pair[1] == pipeline.blank]
         if len(before_blanks) <= (0 if pipeline.maps else _MOST_GLUED):
             rules, shielded = layout.CUT_BEFORE_BLANKS, shielded + before_blanks
     if hidden:
@@ -82,7 +82,8 @@ def plan_cuts(pipeline: Pipeline, normalize: Callable[[str], str], glued: set[st
 
 def _inner_rules(normalize: Callable[[str], str], glued: set[str]) -> tuple[int, list[str]]:
     """The rules that few tokens reach across, and the pairs at which those do."""
-    rules, shielded = 0, []
+    rules = 0
+    shielded: list[str] = []
     normalized = {character: normalize(character) for character in _GRAPHIC}
     for rule, sides in _INNER_RULES.items():
         spanned = [left + right for left, right in product(*sides) if normalized[left] + normalized[right] in glued]

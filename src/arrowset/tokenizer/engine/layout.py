@@ -58,6 +58,7 @@ ABSENT = (1 << VALUE_BITS) - 1
 KEY_LIMIT = (1 << KEY_BITS) - 2
 BUCKET = 8
 JOIN_BITS = 18
+SPELLING_BITS = 20
 NO_TOKEN = -1  # As the unknown token: the model has none, and drops what it does not know.
 MISSING_TOKEN = -2  # As the unknown token: `tokenizers` raises an error where it is needed.
 
@@ -114,6 +115,7 @@ class Job(ctypes.Structure):
     merge_shift: int
     merged: Int32s
     joins: Bytes
+    spellings: Bytes
     alphabet: Int32s
     byte_tokens: Int32s
     node_scores: Floats

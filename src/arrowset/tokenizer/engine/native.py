@@ -8,6 +8,7 @@ The file's name is a hash of the kernels' source, the compiler and the processor
 import contextlib
 import ctypes
 import functools
+import logging
 import os
 import subprocess
 import sys
@@ -74,10 +75,12 @@ def _folders() -> list[Path]:
 
 def _read() -> bytes | None:
     for folder in _folders():
-        with contextlib.suppress(OSError):
-            stored = (folder / _file_name()).read_bytes()
-            if stored[:_CHECKSUM_BYTES] == xxhash.xxh3_128_digest(stored[_CHECKSUM_BYTES:]):
-                return stored[_CHECKSUM_BYTES:]
+        with contextlib.suppress(OSError), (folder / _file_name()).open("rb") as file:
+            # This is code, and a cache is often shared: trust only ourselves and whoever installed the package.
+            if os.fstat(file.fileno()).st_uid in (os.getuid(), Path(__file__).stat().st_uid):
+                checksum, code = file.read(_CHECKSUM_BYTES), file.read()
+                if checksum == xxhash.xxh3_128_digest(code):
+                    return code
     return None
 
 
@@ -89,6 +92,7 @@ def _write(code: bytes) -> None:
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
                 draft = Path(scratch, "draft")
                 draft.write_bytes(xxhash.xxh3_128_digest(code) + code)
+                draft.chmod(0o644)
                 draft.replace(folder / _file_name())
             return
 
@@ -96,7 +100,9 @@ def _write(code: bytes) -> None:
 def _compile() -> bytes:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
     environment.update(NUMBA_OPT="0", PYTHONPATH=os.pathsep.join([str(_HERE.parents[2]), *filter(None, sys.path)]))
-    command = [sys.executable, "-P", "-m", f"{__package__}.kernels"]
+    script = f"import gc; gc.disable(); from {__package__}.kernels import build; build.main()"
+    logging.getLogger(__name__).warning("Compiling the tokenizing kernels. This happens once, and takes some seconds.")
+    command = [sys.executable, "-P", "-c", script]
     child = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
     if child.returncode:
         raise TokenizerError(

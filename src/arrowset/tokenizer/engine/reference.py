@@ -40,7 +40,7 @@ def encode(backend: tokenizers.Tokenizer, texts: list[str], *, offsets: bool, wo
     )
 
 
-def _flat(rows: Iterable[Iterable[int]]) -> NDArray[np.int32]:
+def _flat(rows: Iterable[Iterable[int | None]]) -> NDArray[np.int32]:
     return np.fromiter(chain.from_iterable(rows), np.int32)
 
 

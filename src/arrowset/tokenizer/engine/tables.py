@@ -125,6 +125,7 @@ class Tables(Bound):
         """Start the trie, with room for `spare` more nodes."""
         if ids.max(initial=0) >= layout.KEY_LIMIT:
             raise Unsupported(f"the vocabulary has ids past {layout.KEY_LIMIT}")
+        self.bind(spellings=np.zeros(1 << layout.SPELLING_BITS, np.uint8))
         # Shared prefixes usually leave a node for every two or three characters.
         for room in (int(tokens.bounds[-1]) // 3, int(tokens.bounds[-1]) + 2 * len(tokens)):
             edges, self.job.edge_shift = _pair_map(room + spare)

@@ -8,7 +8,7 @@ A long word is merged in parts, which end at gaps that no merge spans.
 from arrowset.tokenizer.engine.kernels.buffers import doubt, emit
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.machine import LANES, smallest, unsigned_min
-from arrowset.tokenizer.engine.kernels.pairs import child, find, join_place, value_of
+from arrowset.tokenizer.engine.kernels.pairs import child, find, join_place, spelling_place, value_of
 from arrowset.tokenizer.engine.kernels.text import decode
 from arrowset.tokenizer.engine.layout import ABSENT, BYTE_BPE, KEY_LIMIT, NO_TOKEN, VOCABULARY, Int64s, Job
 
@@ -177,10 +177,23 @@ def _append_characters(job: Job, word: int, end: int) -> int:
 
 
 @kernel
-def _whole_word(job: Job, at: int, end: int) -> int:
-    node = VOCABULARY
-    while at < end and node != ABSENT:
-        code, at = (job.alphabet[job.text[at]] + 0, at + 1) if job.model == BYTE_BPE else decode(job.text, at)
+def _spell(job: Job, at: int) -> tuple[int, int]:
+    """The character that the vocabulary has for what is at `at`, and the position after that."""
+    if job.model == BYTE_BPE:
+        return job.alphabet[job.text[at]], at + 1
+    return decode(job.text, at)
+
+
+@kernel
+def _whole_word(job: Job, begin: int, end: int) -> int:
+    """The token that spells the word, or -1. A hash rules most words out sooner than a walk down the trie."""
+    spelling, at = 0, begin
+    while at < end:
+        code, at = _spell(job, at)
+        spelling = spelling_place(spelling, code)
+    node = VOCABULARY if job.spellings[spelling] else ABSENT
+    while begin < end and node != ABSENT:
+        code, begin = _spell(job, begin)
         node = child(job, node, code)
     return value_of(job, node)
 

@@ -40,7 +40,7 @@ from arrowset.tokenizer.engine.layout import (
 )
 
 _UPPER_A, _UPPER_Z, _LOWER_A, _LOWER_Z, _ZERO, _NINE, _FIRST_GRAPHIC, _LAST_GRAPHIC = map(ord, "AZaz09!~")
-_INNER_BITS = (1 << BLOCK) - 1 << 1
+_INNER_BITS = ((1 << BLOCK) - 1) << 1
 _MOST_MARKS = 4
 _UNROLLED = 8
 

@@ -41,7 +41,7 @@ def _make_keys(job: Job, chunks: int) -> None:
 
 @kernel
 def _holds(front: Int64s, slot: int, low: int, high: int) -> bool:
-    return not (front[slot] ^ low) | (front[slot + 1] ^ high) << 64 - _COUNT_SHIFT
+    return not ((front[slot] ^ low) | ((front[slot + 1] ^ high) << (64 - _COUNT_SHIFT)))
 
 
 @kernel

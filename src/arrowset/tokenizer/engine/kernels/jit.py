@@ -12,6 +12,14 @@ from arrowset.tokenizer.engine.layout import Job
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# No reference counting, no checks for division by zero, and none of the work that only Python callers need.
+_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+
 
 @functools.cache
 def _job_type() -> Any:
@@ -36,5 +44,4 @@ def _numba_type(annotation: Any) -> Any:
 def kernel(function: Function) -> Function:
     """Compile `function` to code that needs neither Python nor Numba's runtime. Its callees must come before it."""
     *arguments, result = map(_numba_type, function.__annotations__.values())
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return cast(Function, numba.njit(result(*arguments), **options)(function))
+    return cast(Function, numba.njit(result(*arguments), **_OPTIONS)(function))

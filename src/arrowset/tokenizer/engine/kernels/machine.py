@@ -1,7 +1,7 @@
 """Machine operations that Numba lacks, in portable LLVM IR. Vectors become whatever the processor has."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
@@ -14,7 +14,7 @@ _BYTE, _INT32, _INT64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 LANES = 16
 
 
-def _operation(emit: Callable[..., Any]) -> Any:
+def _operation(emit: Callable[..., Any]) -> Callable[..., int]:
     """Make `emit(builder, *values)` callable from kernels. Integers arrive as int64, and the result is one."""
 
     def define(context: Any, *arguments: Any) -> Any:
@@ -29,7 +29,7 @@ def _operation(emit: Callable[..., Any]) -> Any:
         return types.int64(types.StarArgTuple.from_types(arguments)), generate
 
     define.__name__ = emit.__name__
-    return intrinsic(define)
+    return cast(Callable[..., int], intrinsic(define))
 
 
 def _at(builder: Any, pointer: Any, index: Any, kind: Any) -> Any:

@@ -8,9 +8,10 @@ into the next, which is rare enough to be predicted: a lookup is one load, and n
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.machine import lowest_bit, matching, shift_down, unsigned_min
 from arrowset.tokenizer.engine.kernels.text import decode
-from arrowset.tokenizer.engine.layout import ABSENT, BUCKET, JOIN_BITS, KEY_BITS, VALUE_BITS, Int64s, Job
+from arrowset.tokenizer.engine.layout import ABSENT, BUCKET, JOIN_BITS, KEY_BITS, SPELLING_BITS, VALUE_BITS, Int64s, Job
 
 MIXER = 0x9E3779B97F4A7C15 - (1 << 64)
+_SPELLING_MIXER = 0x9E377
 _EMPTY = -1
 
 
@@ -65,6 +66,12 @@ def longest_match(job: Job, node: int, at: int, end: int) -> tuple[int, int]:
         if value >= 0:
             found, stop = value, min(at, end)
     return found, stop
+
+
+@kernel
+def spelling_place(place: int, code: int) -> int:
+    """Extend the hash of a string, which starts at 0. `job.spellings` is 1 at that of every string in the trie."""
+    return (place * _SPELLING_MIXER + code) & ((1 << SPELLING_BITS) - 1)
 
 
 @kernel

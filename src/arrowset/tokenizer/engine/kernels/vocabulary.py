@@ -4,7 +4,7 @@ Strings are code points in `codes`: string k is `codes[bounds[k]:bounds[k + 1]]`
 """
 
 from arrowset.tokenizer.engine.kernels.jit import kernel
-from arrowset.tokenizer.engine.kernels.pairs import child, join_place, store, value_of
+from arrowset.tokenizer.engine.kernels.pairs import child, join_place, spelling_place, store, value_of
 from arrowset.tokenizer.engine.kernels.text import LOWER_CASE_BIT, decode
 from arrowset.tokenizer.engine.layout import ABSENT, VOCABULARY, Bytes, Int32s, Job
 
@@ -62,8 +62,9 @@ def scan_json(json: Bytes, size: int, codes: Int32s, bounds: Int32s, digits: Byt
 def add_strings(job: Job, root: int, codes: Int32s, bounds: Int32s, values: Int32s, count: int) -> int:
     """Put `count` strings into the trie below `root`. Returns 0 if they do not fit."""
     for index in range(count):
-        node = root
+        node, spelling = root, 0
         for at in range(bounds[index], bounds[index + 1]):
+            spelling = spelling_place(spelling, codes[at])
             parent, node = node, child(job, node, codes[at])
             if node == ABSENT:
                 node = job.node_count
@@ -71,7 +72,7 @@ def add_strings(job: Job, root: int, codes: Int32s, bounds: Int32s, values: Int3
                 if node >= job.node_room:
                     return 0
                 store(job.edges, job.edge_shift, parent, codes[at], node)
-        job.node_values[node] = values[index]
+        job.node_values[node], job.spellings[spelling] = values[index], 1
     return 1
 
 

@@ -1,4 +1,4 @@
-"""Compiles the kernels into one object file for this processor, and writes it to standard output.
+"""Compiles the kernels into one object file for this processor.
 
 Numba only translates here. Its output is linked into one module and optimized once, as a whole.
 """
@@ -57,15 +57,11 @@ def _link() -> Any:
     return module
 
 
-def _compile() -> bytes:
+def main() -> None:
+    """Write the object file to standard output."""
     module, machine = _link(), host_machine()
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_vectorization = False  # Loops here run for a few bytes, which never repays it.
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
-    code: bytes = machine.emit_object(module)
-    return code
-
-
-if __name__ == "__main__":
-    sys.stdout.buffer.write(_compile())
+    sys.stdout.buffer.write(machine.emit_object(module))
