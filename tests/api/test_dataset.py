@@ -221,3 +221,35 @@ def test_import_loads_nothing_heavy():
     heavy = ["numba", "pandas", "torch", "tensorflow", "jax", "tokenizers", "fsspec", "huggingface_hub"]
     code = f"import sys; from arrowset import *; print([name for name in {heavy} if name in sys.modules])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+def test_a_column_of_another_dataset_gives_the_values_that_it_shows():
+    picture = PIL.Image.new("L", (2, 1), 7)
+    source = Dataset.from_dict({"image": [picture] * 2, "chat": [{"a": 1}, {"b": "x"}]})
+    transformed = source.with_transform(lambda batch: batch)
+    for each in (source, transformed):
+        copied = numbers(2).add_column("image", each["image"]).add_column("chat", each["chat"])
+        assert copied[1]["image"].tobytes() == picture.tobytes()
+        assert copied["chat"] == [{"a": 1}, {"b": "x"}]
+
+
+def test_add_item_refuses_an_unknown_class():
+    labels = Dataset.from_dict({"label": [0]}, features=Features(label=ClassLabel(names=["bad", "good"])))
+    assert labels.add_item({"label": "good"}).add_item({"label": None})["label"] == [0, 1, None]
+    with pytest.raises(ValueError, match=r"row 1.*'godo'"):
+        labels.add_item({"label": "godo"})
+
+
+def test_from_dict_takes_a_frame_and_from_pandas_nothing_else():
+    assert Dataset.from_dict(pd.DataFrame({"a": [1, 2]}))["a"] == [1, 2]
+    with pytest.raises(TypeError, match="not a Series"):
+        Dataset.from_pandas(pd.Series([1, 2]))
+
+
+@pytest.mark.parametrize("combine", [arrowset.concatenate_datasets, arrowset.interleave_datasets])
+def test_small_and_large_offsets_combine(combine):
+    small = Features(t=Value("string"), b=Value("binary"), l=List(Value("string")))
+    large = Features(t=Value("large_string"), b=Value("large_binary"), l=arrowset.LargeList(Value("large_string")))
+    row = {"t": "a", "b": b"b", "l": ["c"]}
+    both = combine([Dataset.from_list([row], features=each) for each in (small, large)])
+    assert (both.features, list(both)) == (large, [row, row])

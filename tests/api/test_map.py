@@ -250,3 +250,14 @@ def test_sql_is_exact_and_never_stale(tmp_path, by_url):
     assert Dataset.from_sql("t", con)[:] == {"n": [9007199254740993, None], "s": ["None", "007"]}
     assert Dataset.from_sql("SELECT n FROM t WHERE s = ?", con, params=("007",))[:] == {"n": [None]}
     database.close()
+
+
+@pytest.mark.parametrize("columns", [None, ["a"], ["a", "t"]])
+def test_a_function_may_fill_one_dict_for_every_row(columns):
+    shared = {}
+
+    def fill(first, *rest):
+        shared["n"] = first if columns else first["a"]
+        return shared
+
+    assert numbers().map(fill, input_columns=columns)["n"] == [0, 1, 2, 3, 4]

@@ -14,7 +14,9 @@ from arrowset.formats.reader import Reader
 from arrowset.formats.spec import Format
 from arrowset.ops.columns import flatten
 from arrowset.ops.select import checked_row, checked_rows, is_row_number
+from arrowset.schema.arrays import Typed
 from arrowset.schema.base import FeatureType
+from arrowset.schema.decode import decoder
 from arrowset.schema.fields import export, features_of
 from arrowset.table.buffers import NUMBERS, numbers
 from arrowset.table.gather import join
@@ -81,6 +83,13 @@ class Column(Sequence[Any]):
             return pa.chunked_array([pa.array(self[:], type)])
         values = export(self._view.table()).column(0)
         return values if type is None else values.cast(type)
+
+    def typed_values(self) -> Any:
+        """The values as another dataset takes them in. Images, sound and JSON keep their feature, undecoded."""
+        if self._format.type == "custom":
+            return self[:]
+        values, feature = self._view.column(self.column_name), self.features
+        return Typed(feature, values) if decoder(feature) else values
 
     def __eq__(self, value: object) -> bool:
         return list(self) == (list(value) if isinstance(value, Column) else value)

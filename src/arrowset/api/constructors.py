@@ -83,7 +83,7 @@ class Constructors(DatasetBase):
         {'text': 'good', 'label': 1}
         """
         columns = mapping.arrow_columns() if hasattr(mapping, "arrow_columns") else mapping
-        if columns and (absent := [name for name in features or () if name not in columns]):
+        if len(columns) and (absent := [name for name in features or () if name not in columns]):
             raise ColumnError(f"`features` names {listed(absent)}, but the data has only {listed(columns)}.")
         return cls._encoded(encode_columns, columns, features, info, split)
 
@@ -109,6 +109,8 @@ class Constructors(DatasetBase):
         preserve_index: bool | None = None,
     ) -> Self:
         """Make a dataset, in memory, from a pandas frame. By default its index is kept unless it is a plain range."""
+        if not hasattr(df, "columns"):
+            raise ArgumentTypeError(f"from_pandas takes a DataFrame, not a {type(df).__name__}.")
         if preserve_index or (preserve_index is None and type(df.index).__name__ != "RangeIndex"):
             df = df.copy(deep=False)
             for level, name in enumerate(df.index.names):

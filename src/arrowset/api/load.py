@@ -38,6 +38,7 @@ def load_dataset(
     storage_options: dict[str, Any] | None = None,
     *,
     executor: str | None = None,
+    trust_remote_code: bool | None = None,
     **config_kwargs: Any,
 ) -> Any:
     """Load data files, a folder or a dataset on the Hub.

@@ -166,7 +166,8 @@ def _call_lazily(function: Callable[..., Any], count: int, extras: list[tuple[An
     row = LazyRow(cells, 0)
     unshared = getrefcount(row)
     for row.index in range(count):
-        add(function(row, *extras[row.index]) if extras else function(row))
+        result = function(row, *extras[row.index]) if extras else function(row)
+        add(result.copy() if type(result) is dict else result)  # The function may fill one dict again and again.
         if getrefcount(row) != unshared or row.changes is not None:
             kept[row.index] = row
             row = LazyRow(cells, 0)
@@ -176,7 +177,9 @@ def _call_eagerly(function: Callable[..., Any], streams: list[Iterable[Any]], ad
     # Not the built-in map, which would take a StopIteration from the function for the end of the rows.
     if len(streams) == 1:
         for argument in streams[0]:
-            add(function(argument))
+            result = function(argument)
+            add(result.copy() if type(result) is dict else result)
     else:
         for arguments in zip(*streams, strict=False):
-            add(function(*arguments))
+            result = function(*arguments)
+            add(result.copy() if type(result) is dict else result)

@@ -10,10 +10,11 @@ from arrowset.errors import CastError
 from arrowset.run.change import Change
 from arrowset.run.runner import RunOptions, run_op
 from arrowset.schema.base import FeatureType
+from arrowset.schema.cast import cast_column
 from arrowset.schema.containers import AnyList
 from arrowset.schema.encode import encode_rows
 from arrowset.schema.fields import feature_of
-from arrowset.schema.scalars import Json, Value
+from arrowset.schema.scalars import ClassLabel, Json, Value, family_of
 from arrowset.schema.widen import common_schema, conform
 from arrowset.table.concat import concat_rows
 from arrowset.table.view import View
@@ -27,7 +28,7 @@ def concatenated(views: Sequence[View]) -> View:
 
 
 def check_agreement(schemas: Sequence[pa.Schema]) -> None:
-    """Raise unless each column has one type in all `schemas`, apart from nulls."""
+    """Raise unless each column has one type in all `schemas`, apart from nulls and the width of offsets."""
     known: dict[str, FeatureType] = {}
     for position, schema in enumerate(schemas):
         if position and schema.equals(schemas[0], check_metadata=True):
@@ -43,10 +44,12 @@ def check_agreement(schemas: Sequence[pa.Schema]) -> None:
 
 
 def appended(view: View, row: Mapping[str, Any]) -> View:
-    """`view` and one more row. A column widens if the row needs that."""
-    return _widened(
-        [view, View.from_table(encode_rows([row], hints=view.schema, first_row=view.num_rows, narrow=False))]
-    )
+    """`view` and one more row. A column widens if the row needs that, but a `ClassLabel` takes only its classes."""
+    table = encode_rows([row], hints=view.schema, first_row=view.num_rows, narrow=False)
+    for field, values in zip(table.schema, table.columns, strict=True):
+        if field.name in view and isinstance(feature_of(old := view.schema.field(field.name)), ClassLabel):
+            cast_column(field, values, old, view.num_rows)
+    return _widened([view, View.from_table(table)])
 
 
 _NULL = Value("null")
@@ -59,7 +62,9 @@ def _agree(left: FeatureType, right: FeatureType) -> bool:
         return all(_agree(left[name], right[name]) for name in left.keys() & right.keys())
     if isinstance(left, dict | Json) and isinstance(right, dict | Json):
         return True
-    return isinstance(left, AnyList) and type(left) is type(right) and _agree(left.feature, right.feature)
+    if isinstance(left, AnyList) and isinstance(right, AnyList):
+        return _agree(left.feature, right.feature)
+    return family_of(left) == family_of(right) and family_of(left) in ("string", "binary")
 
 
 def _widened(views: Sequence[View]) -> View:

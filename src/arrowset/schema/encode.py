@@ -79,6 +79,8 @@ def _as_column(name: str, values: Any) -> list[Any] | np.ndarray | Typed:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         feature: FeatureType = implied_feature(values.type)
         return Typed(feature, with_type(values, storage_type(feature)))
+    if hasattr(values, "typed_values"):  # A column of another dataset.
+        return _as_column(name, values.typed_values())
     if hasattr(values, "__arrow_array__"):
         return _as_column(name, values.__arrow_array__())
     if hasattr(values, "iloc") and values.ndim == 1:

@@ -258,3 +258,9 @@ arrowset.load_from_disk(sys.argv[1] + "-saved")
 print(*{"fsspec", "huggingface_hub", "aiohttp", "yaml"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script, write({"a.csv": csv(1)})], text=True).split() == []
+
+
+@pytest.mark.parametrize("trust", [False, True])
+def test_trust_remote_code_changes_nothing(tmp_path, trust):
+    (tmp_path / "train.csv").write_text(csv(1))
+    assert load_dataset(tmp_path, split="train", trust_remote_code=trust)["n"] == [1]
