@@ -49,7 +49,10 @@ def test_every_code_point(name, step):
     codes = [code for code in codes if code < 0x32400 or 0xE0000 <= code < 0xE0200 or code % 64 == 0]
     for start in range(0, len(codes), 8192):
         # Beside letters of both cases, blanks, an apostrophe, a mark, and a character that normalizers replace.
-        lines = [f"{c}a{c}A{c} {c}{c} '{c}ª\u0301ª{c}\u0323" for c in map(chr, codes[start : start + 8192])]
+        lines = [
+            f"{c}a{c}A{c} {c}{c} '{c}ª\u0301ª{c}\u0323\u302e{c}\U0001d165"
+            for c in map(chr, codes[start : start + 8192])
+        ]
         assert_same(
             engine_of(name), backend_of(name), ["\n".join(lines[at : at + 4]) for at in range(0, len(lines), 4)]
         )

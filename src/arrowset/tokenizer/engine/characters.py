@@ -29,6 +29,7 @@ _BLOCK = 512
 _REPLACEMENT_ITEMS = 1 << 24  # Address space: only what is written takes memory.
 _SEPARATOR = "|"
 _VIRAMA = 9
+_LONGEST_CLUSTER = 1 << 23  # The index of a character shares an int32 with a byte.
 _NOT_UTF8 = "The text is not valid UTF-8. Decode its file with the right encoding."
 _CONTEXT_FREE = {"Lowercase", "Nmt", "StripAccents"}
 # These two may be too wide, which only makes clusters longer. They cover composition, the order of marks, and the
@@ -104,6 +105,7 @@ class Characters:
         parts = json.loads(maps)
         self._maps = bool(parts)
         self._precompiled = self._maps and parts[0]["type"] == "Precompiled"
+        self._bert_alone = [part["type"] for part in parts] == ["BertNormalizer"]
         self._contextual = any(map(_looks_at_neighbours, parts))
         # Every character is one token of this model, so its offsets show where each normalized character came from.
         model = {"type": "BPE", "vocab": {"?": 0}, "merges": [], "unk_token": "?"}
@@ -132,14 +134,14 @@ class Characters:
         except UnicodeDecodeError as error:
             raise TokenizerError(_NOT_UTF8) from error
         normalized = np.frombuffer(self.normalize(cluster).encode(), np.uint8).astype(np.int32)
-        is_loose = self.flags[ord(cluster[0])] & layout.ATTACHES
+        is_loose = self.flags.item(ord(cluster[0])) & layout.ATTACHES
         if not (aligned or is_loose):
             return normalized, True
         offsets = self._aligner.encode(cluster).offsets
         sources = np.array([start for start, _ in offsets], np.int32)[np.cumsum(normalized & 0xC0 != 0x80) - 1]
         slips = aligned and is_loose and self._precompiled and not self.normalize(cluster[0])
         is_plain = all(start < end for start, end in offsets) and all(a <= b for a, b in pairwise(offsets))
-        return normalized | sources << 8, is_plain and not slips and len(cluster) < 1 << 23
+        return normalized | sources << 8, is_plain and not slips and len(cluster) < _LONGEST_CLUSTER
 
     def _flags(self, block: str) -> NDArray[np.int32]:
         flags = np.full(_BLOCK, layout.KNOWN, np.int32)
@@ -148,13 +150,16 @@ class Characters:
                 flags[probe(block)] |= flag
         flags[flags & (layout.SPACE | layout.DIGIT) == 0] |= layout.SOLID
         if self._contextual:
-            attaches, leads = _matching(_ATTACHES, block), _matching(_LEADS, block)
-            flags[attaches] |= layout.ATTACHES
+            flags[_matching(_ATTACHES, block)] |= layout.ATTACHES
+        if self._precompiled:
+            leads, marks = _matching(_LEADS, block), np.flatnonzero(flags & layout.ATTACHES).tolist()
             flags[leads] = flags[leads] & ~layout.SOLID | layout.LEADS
-            viramas = [at for at in np.flatnonzero(attaches).tolist() if unicodedata.combining(block[at]) == _VIRAMA]
-            flags[viramas] |= layout.LEADS
+            flags[[at for at in marks if unicodedata.combining(block[at]) == _VIRAMA]] |= layout.LEADS
         if self._maps:
             self._add_replacements(block, flags)
+        if self._bert_alone:  # It composes nothing, so a mark that is never reordered is a character like any other.
+            marks = np.flatnonzero(flags & layout.ATTACHES).tolist()
+            flags[[at for at in marks if _is_fixed_mark(block[at])]] &= ~layout.ATTACHES
         return flags
 
     def _add_replacements(self, block: str, flags: NDArray[np.int32]) -> None:
@@ -183,6 +188,10 @@ class Characters:
 
 def _is_mark(character: str) -> bool:
     return unicodedata.category(character).startswith("M")
+
+
+def _is_fixed_mark(character: str) -> bool:
+    return _is_mark(character) and not unicodedata.combining(unicodedata.normalize("NFD", character)[0])
 
 
 def _looks_at_neighbours(part: dict[str, object]) -> bool:

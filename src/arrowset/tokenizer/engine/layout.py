@@ -105,7 +105,7 @@ class Job(ctypes.Structure):
     replacements: Int32s
     replacement_bytes: Int32s
 
-    # The model: see `build_tables`.
+    # The model: see `Tables`.
     edges: Int64s
     edge_shift: int
     node_values: Int32s

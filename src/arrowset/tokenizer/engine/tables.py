@@ -59,6 +59,12 @@ class _Strings:
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
+    def gaps(self) -> Array:
+        """The index of each code point that is not the first of its string."""
+        inner = np.ones(self.bounds[-1] + 1, np.bool_)
+        inner[self.bounds] = False
+        return np.flatnonzero(inner)
+
 
 class Tables(Bound):
     """The job that every workspace of a tokenizer starts as a copy of."""
@@ -93,17 +99,15 @@ class Tables(Bound):
         next_field = b'],"byte_fallback":' if pipeline.model == layout.UNIGRAM else b'},"merges":['
         vocabulary, found, tail = body.rpartition(next_field)
         tokens, values = self._scan(vocabulary if found else body)
-        if len(tokens) != backend.get_vocab_size(with_added_tokens=False) and pipeline.model != layout.UNIGRAM:
+        if len(tokens) != backend.get_vocab_size(with_added_tokens=False):
             raise Unsupported("two tokens of the vocabulary have the same id")
         options = json.loads(head + b'"vocab":0}')
         spare = 2 * sum(len(added.text) for added in pipeline.added) + _SHIELDED_NODES
         if pipeline.model == layout.UNIGRAM:
             self._set_vocabulary(tokens, np.arange(len(tokens), dtype=np.int32), spare)
             self._set_unigram(options["unk_id"], values, tail.startswith(b"true"))
-            inner = np.ones(tokens.bounds[-1] + 1, np.bool_)
-            inner[tokens.bounds] = False
             # Scores add up along a word, and ties depend on the sum, so a word that spans blanks is never cut.
-            return None if pipeline.joined else self._glued(tokens, np.flatnonzero(inner), pipeline)
+            return None if pipeline.joined else self._glued(tokens, tokens.gaps(), pipeline)
         self._set_vocabulary(tokens, numbers(values.cast(pa.int64())), spare)
         unknown = layout.NO_TOKEN if options["unk_token"] is None else self._ids([options["unk_token"]])[0]
         self.job.unknown = layout.MISSING_TOKEN if unknown < 0 and options["unk_token"] is not None else unknown
