@@ -253,3 +253,26 @@ def test_small_and_large_offsets_combine(combine):
     row = {"t": "a", "b": b"b", "l": ["c"]}
     both = combine([Dataset.from_list([row], features=each) for each in (small, large)])
     assert (both.features, list(both)) == (large, [row, row])
+
+
+def test_unique_gives_json_values_and_not_their_text():
+    assert Dataset.from_dict({"a": [7, "7", 7, None]}).unique("a") == [7, "7", None]
+
+
+def test_an_exception_in_a_generator_gains_the_row():
+    with pytest.raises(ZeroDivisionError, match="at row 3"):
+        Dataset.from_generator(lambda: ({"a": 1 / (3 - n)} for n in range(5)))
+
+
+@pytest.mark.long
+def test_groups_and_distinct_values_may_pass_32_bit_offsets():
+    from arrowset.ops.group import grouped
+
+    text = "x" * 3_000_000
+    large = Dataset.from_dict({"text": [f"{n}{text}" for n in range(730)]})
+    groups = grouped(large.data.table, np.array([0, 1, 400, 730])).column(0)
+    assert [len(group) for group in groups] == [1, 399, 330]
+    assert groups[2][0].as_py() == f"400{text}"
+    with pytest.raises(LimitError, match="730 rows"):
+        large.batch(730)
+    assert [each[:-3_000_000] for each in large.unique("text")] == [str(n) for n in range(730)]

@@ -8,12 +8,12 @@ from arrowset.api.base import DatasetBase
 from arrowset.api.column import Column
 from arrowset.api.table import Table
 from arrowset.errors import ArgumentError
+from arrowset.formats.codec import codec_for
 from arrowset.formats.frames import FRAMES
 from arrowset.formats.spec import PLAIN, Format
 from arrowset.ops.distinct import unique
 from arrowset.ops.select import checked_row, checked_rows, is_row_number
 from arrowset.schema.fields import export
-from arrowset.table.pylist import to_list
 
 Columns = str | Sequence[str] | None
 
@@ -46,7 +46,7 @@ class ReadingMethods(DatasetBase):
 
     def unique(self, column: str) -> list[Any]:
         """The distinct values of a column, in the order in which they first appear."""
-        return to_list(unique(self._view, column))
+        return list(codec_for(self._view.schema, PLAIN).cells(column, unique(self._view, column)))
 
     @property
     def num_rows(self) -> int:

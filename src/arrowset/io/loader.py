@@ -1,5 +1,6 @@
 """Reading the files of a plan: into views through the cache, or as sources for streams."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain
@@ -9,7 +10,7 @@ from arrowset.errors import ArgumentError, DamagedDataError, DataFilesNotFoundEr
 from arrowset.io.datafile import DataFile
 from arrowset.io.download import DownloadConfig, download_all
 from arrowset.io.info import DatasetInfo
-from arrowset.io.readers import FORMATS, load_source, make_source
+from arrowset.io.readers import FORMATS, has_option, load_source, make_source
 from arrowset.io.readers.source import FileSource, empty_table
 from arrowset.io.resolve.detect import MEDIA_FORMATS, belongs_to, detect_format, is_archive
 from arrowset.io.resolve.plan import Plan
@@ -68,7 +69,12 @@ class Loader:
         return self.plan.info.features if self.features is None else self.features
 
     def _source(self, format: str, files: Files, splits: Sequence[str]) -> FileSource:
-        options = {**self.plan.options, **self.options}
+        of_card = {name: value for name, value in self.plan.options.items() if has_option(format, name)}
+        if unknown := self.plan.options.keys() - of_card.keys():
+            warnings.warn(
+                f"The card's {listed(unknown)} are no options for {format} files, and are ignored.", stacklevel=4
+            )
+        options = {**of_card, **self.options}
         if format in MEDIA_FORMATS and not self._features:  # A split that lacks a class must number the rest alike.
             options["all_names"] = [file.plain_name for file in chain(*files.values())]
         return make_source(

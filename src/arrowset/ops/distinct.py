@@ -5,6 +5,7 @@ candidates together: a row is dropped when its values equal those of an earlier 
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ from arrowset.ops.sort import sorted_rows
 from arrowset.run.change import Change
 from arrowset.run.runner import RunOptions, run_op
 from arrowset.table.buffers import STRINGS, numbers
-from arrowset.table.gather import chain, join, wrap
+from arrowset.table.gather import Values, chain, join, wrap
 from arrowset.table.pylist import to_list
 from arrowset.table.selection import IndexArray, Range, as_array
 from arrowset.table.view import View
@@ -25,11 +26,16 @@ _HASH = "hash"
 _MOST_ROWS = 1 << 16
 
 
-def unique(view: View, column: str) -> pa.Array:
+def unique(view: View, column: str) -> Values:
     """The distinct values of a column, in the order in which they first appear."""
+    if not pa.types.is_nested(view.placed(column)[0].type):
+        with suppress(pa.ArrowCapacityError):  # Arrow's kernel holds 2^31 bytes of distinct values at most.
+            return _unique_by_arrow(view, column)
+    return join([view.column(column, first_rows(view.project([column]), RunOptions(desc="Unique")))])
+
+
+def _unique_by_arrow(view: View, column: str) -> pa.Array:
     stored, selection = view.locate(column)
-    if pa.types.is_nested(stored.data.type):
-        return join([view.column(column, first_rows(view.project([column]), RunOptions(desc="Unique")))])
     if isinstance(selection, Range) and selection.rows.step == 1:  # Nothing has to be gathered.
         return stored.data.slice(selection.rows.start, len(selection)).unique()
     found = [view.column(column, range(0))]

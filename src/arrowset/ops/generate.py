@@ -1,4 +1,4 @@
-"""Sources whose rows come from Python: a user's generator, or a database cursor."""
+"""The source whose rows come from a user's generator."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -30,8 +30,7 @@ def shards_of(arguments: Mapping[str, Any]) -> list[dict[str, Any]]:
 def tables_of(rows: Iterable[Mapping[str, Any]], schema: pa.Schema | None) -> Iterator[pa.Table]:
     """`rows` in tables of bounded size."""
     done, size = 0, _FIRST_ROWS
-    # Copied as they come, since a generator may fill one dict again and again.
-    rows = (row.copy() if type(row) is dict else row for row in rows)
+    rows = _copied(rows)
     while batch := list(islice(rows, size)):
         table = encode_rows(batch, declared=schema, first_row=done)
         yield table
@@ -39,6 +38,17 @@ def tables_of(rows: Iterable[Mapping[str, Any]], schema: pa.Schema | None) -> It
         size = max(min(_MOST_ROWS, _BATCH_BYTES * len(batch) // max(table.get_total_buffer_size(), 1)), 1)
     if not done and schema is not None:
         yield pa.Table.from_batches([], schema)
+
+
+def _copied(rows: Iterable[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
+    """Copies of `rows` as they come, since a generator may fill one dict again and again."""
+    count = 0
+    try:
+        for count, row in enumerate(rows, 1):  # noqa: B007
+            yield row.copy() if type(row) is dict else row
+    except Exception as error:
+        error.add_note(f"This happened in the generator, at row {count} of this call.")
+        raise
 
 
 @dataclass(frozen=True)

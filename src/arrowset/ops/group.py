@@ -7,7 +7,7 @@ from operator import ne
 import numpy as np
 import pyarrow as pa
 
-from arrowset.errors import ArgumentError
+from arrowset.errors import ArgumentError, LimitError
 from arrowset.ops.filter import mask_of
 from arrowset.schema.containers import List
 from arrowset.schema.fields import feature_of, field_of
@@ -21,8 +21,16 @@ def grouped(table: pa.Table, bounds: IndexArray) -> pa.Table:
     """One row for each span `bounds[i]..bounds[i + 1]` of `table`."""
     offsets = wrap(bounds.astype(np.int32))
     schema = pa.schema([field_of(field.name, List(feature_of(field))) for field in table.schema])
-    lists = [pa.ListArray.from_arrays(offsets, join([column])) for column in table.columns]
-    return pa.Table.from_arrays(lists, schema=schema)
+    items = [join([column]) for column in table.columns]
+    if all(isinstance(each, pa.Array) for each in items):
+        return pa.Table.from_arrays([pa.ListArray.from_arrays(offsets, each) for each in items], schema=schema)
+    if len(bounds) == 2:
+        raise LimitError(
+            f"A group of {table.num_rows:,} rows holds over 2^31 bytes or items in one column. "
+            "Make smaller groups, or cast the column to large_string, large_binary or LargeList."
+        )
+    halves = bounds[: len(bounds) // 2 + 1], bounds[len(bounds) // 2 :]
+    return pa.concat_tables([grouped(table[half[0] : half[-1]], half - half[0]) for half in halves])
 
 
 def run_starts(keys: pa.Table) -> IndexArray:

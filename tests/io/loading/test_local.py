@@ -264,3 +264,11 @@ print(*{"fsspec", "huggingface_hub", "aiohttp", "yaml"} & set(sys.modules))
 def test_trust_remote_code_changes_nothing(tmp_path, trust):
     (tmp_path / "train.csv").write_text(csv(1))
     assert load_dataset(tmp_path, split="train", trust_remote_code=trust)["n"] == [1]
+
+
+def test_a_config_may_give_features_and_keys_that_are_no_options(hf, write, tmp_path):
+    card = "---\nconfigs:\n- config_name: default\n  data_files: a.csv\n  language: en\n"
+    folder = write({"a.csv": csv(1), "README.md": card + "  features:\n  - name: n\n    dtype: int8\n---\n"})
+    with pytest.warns(UserWarning, match="'language'"):
+        ours = load_dataset(folder, split="train")
+    assert ours.features == hf.load_dataset(str(folder), split="train", cache_dir=tmp_path / "hf").features

@@ -13,7 +13,7 @@ from arrowset.run.runner import RunOptions, run_source
 from arrowset.schema.fields import schema_of
 from arrowset.table.view import View
 
-__all__ = ["FORMATS", "format_of", "load_source", "make_source"]
+__all__ = ["FORMATS", "format_of", "has_option", "load_source", "make_source"]
 
 # Imported on use, since each brings a part of pyarrow with it.
 _READERS = {
@@ -40,22 +40,37 @@ def make_source(
     **builder_options: Any,
 ) -> FileSource:
     """The reader of `files`. The options are checked now, and no file is opened yet."""
-    if format not in _READERS:
-        raise ArgumentError(f"There is no reader for {format!r}. The formats are: {listed(FORMATS)}.")
-    module, name = _READERS[format].split(".")
-    reader: type[FileSource] = getattr(import_module(f"{__name__}.{module}"), name)
+    reader = _reader(format)
     options = _checked(format, reader, builder_options if filters is None else {**builder_options, "filters": filters})
     if columns is not None:
         options["columns"] = (columns,) if isinstance(columns, str) else tuple(dict.fromkeys(columns))
     return reader(files=tuple(files), declared=None if features is None else schema_of(features), **options)
 
 
+def has_option(format: str, name: str) -> bool:
+    """Whether the reader of `format` knows an option of this name."""
+    reader = _reader(format)
+    return name in (*_options(reader), *reader.fixed, *reader.hints)
+
+
+def _reader(format: str) -> type[FileSource]:
+    if format not in _READERS:
+        raise ArgumentError(f"There is no reader for {format!r}. The formats are: {listed(FORMATS)}.")
+    module, name = _READERS[format].split(".")
+    reader: type[FileSource] = getattr(import_module(f"{__name__}.{module}"), name)
+    return reader
+
+
+def _options(reader: type[FileSource]) -> list[str]:
+    return [field.name for field in fields(reader) if field.name not in _NOT_OPTIONS and field.name[0] != "_"]
+
+
 def _checked(format: str, reader: type[FileSource], given: Mapping[str, Any]) -> dict[str, Any]:
-    known = [field.name for field in fields(reader) if field.name not in _NOT_OPTIONS and field.name[0] != "_"]
+    known = _options(reader)
     for name, value in given.items():
         if name in reader.fixed and repr(value) not in map(repr, reader.fixed[name]):
             raise ArgumentError(f"{name}={value!r} is not supported for {format} files. Leave it out.")
-        if name not in (*known, *reader.fixed, *reader.hints):
+        if not has_option(format, name):
             advice = "Call filter() on the dataset." if name == "filters" else f"Its options are: {listed(known)}."
             raise ArgumentError(f"The {format} reader has no option {name!r}. {advice}")
     return {name: value for name, value in given.items() if name in known}

@@ -82,7 +82,8 @@ class Card:
         """What the card says of a config's features and sizes."""
         entry = self.by_config("dataset_info").get(config, {})
         try:
-            features = Features(from_card(entry["features"])) if entry.get("features") else None
+            stated = self.by_config("configs").get(config, {}).get("features") or entry.get("features")
+            features = Features(from_card(stated)) if stated else None
             return DatasetInfo.from_dict({**entry, "features": features})
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise ParseError(f"{self.where}: `dataset_info` of config {config!r} cannot be used ({error}).") from error
