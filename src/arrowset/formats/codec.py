@@ -134,10 +134,15 @@ class TransformCodec(Codec):
             raise ArgumentTypeError(f"To read a row, a transform must return a dict of lists, not {found}.") from error
 
 
+_WIDE = 64
+
+
 def transpose(columns: Mapping[str, Any], count: int) -> list[dict[str, Any]]:
     """The `count` rows of a batch."""
+    if len(columns) > _WIDE:
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     rows: list[dict[str, Any]] = [{} for _ in range(count)]
-    for name, values in columns.items():  # Twice as fast as a dict(zip(...)) for each row.
+    for name, values in columns.items():  # Twice as fast as the above, while the rows fit in the CPU's cache.
         for row, value in zip(rows, values, strict=True):
             row[name] = value
     return rows

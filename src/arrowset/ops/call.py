@@ -125,10 +125,14 @@ class Call:
             if outcome.kept is not None:
                 _call_lazily(function, count, list(zip(*streams, strict=False)), outcome)
             elif count:
-                _call_eagerly(function, streams, outcome.results.append)
+                _call_eagerly(function, streams, self._keeper(outcome))
         except Exception as error:
             self._name_rows(error, outcome, len(outcome.results))
             raise
+
+    def _keeper(self, outcome: Outcome) -> Callable[[Any], None]:
+        """What adds a result to `outcome`. The function may fill one dict again and again."""
+        return lambda result: outcome.results.append(result.copy() if type(result) is dict else result)
 
     def _indices(self, rows: range) -> Iterable[Any]:
         return [list(rows)] if self.batched else rows
@@ -177,9 +181,7 @@ def _call_eagerly(function: Callable[..., Any], streams: list[Iterable[Any]], ad
     # Not the built-in map, which would take a StopIteration from the function for the end of the rows.
     if len(streams) == 1:
         for argument in streams[0]:
-            result = function(argument)
-            add(result.copy() if type(result) is dict else result)
+            add(function(argument))
     else:
         for arguments in zip(*streams, strict=False):
-            result = function(*arguments)
-            add(result.copy() if type(result) is dict else result)
+            add(function(*arguments))

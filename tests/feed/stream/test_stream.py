@@ -63,6 +63,39 @@ def test_a_generator_may_reuse_its_dict_and_its_buffers():
     assert seen == [(n, n, n) for n in range(50)]
 
 
+def test_a_generator_may_reuse_a_nested_list_or_yield_slices_of_one_array():
+    def rows():
+        inner, buffer = [0], np.zeros(4)
+        for n in range(50):
+            inner[0] = buffer[0] = n
+            yield {"nested": {"inner": [inner]}, "slice": buffer[:2]}
+
+    seen = [(x["nested"]["inner"][0][0], x["slice"][0]) for x in IterableDataset.from_generator(rows)]
+    assert seen == [(n, n) for n in range(50)]
+
+
+@pytest.mark.parametrize("from_generator", [False, True])
+@pytest.mark.parametrize("way", ["new dict", "one dict", "argument", "batched", "input_columns"])
+def test_a_function_may_reuse_its_output(from_generator, way):
+    items, array, out = [0], np.zeros(4), {}
+
+    def fill(row):
+        n = row if way == "input_columns" else row["n"][0] if way == "batched" else row["n"]
+        items[0] = array[0] = n
+        result = row if way == "argument" else out if way == "one dict" else {}
+        result.update(items=items, nested=[{"slice": array[:1]}], late=items if n > 9 else [n])
+        return result
+
+    stream = Dataset.from_dict({"n": range(200)}).to_iterable_dataset()
+    if from_generator:
+        stream = IterableDataset.from_generator(lambda: ({"n": n} for n in range(200)))
+    options = {"batched": {"batched": True, "batch_size": 1}, "input_columns": {"input_columns": "n"}}.get(way, {})
+    for n, row in enumerate(stream.map(fill, **options)):
+        cells = [row[name] if way == "batched" else row[name][0] for name in ("items", "late", "nested")]
+        assert (cells[0], cells[1], cells[2]["slice"][0]) == (n, n, n)
+    assert n == 199
+
+
 def test_the_rows_before_a_generator_fails_come():
     stream, rows = IterableDataset.from_generator(lambda: ({"n": 1 // (30 - n)} for n in count())), []
     with pytest.raises(ZeroDivisionError):

@@ -1,10 +1,13 @@
 """Calling a user's function as a dataset does, but with real dicts, and on batches that may hold objects."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+
 from arrowset.feed.stream.apply import Interrupted
+from arrowset.feed.stream.buffers import all_scalars, snapshot
 from arrowset.feed.stream.objects import dicts_in
 from arrowset.feed.stream.showing import as_rows, column_in_batches, column_of
 from arrowset.formats.codec import codec_for, transpose
@@ -12,6 +15,8 @@ from arrowset.ops.call import Call, Outcome
 from arrowset.ops.lazy import Cells
 from arrowset.schema.embed import holds_files
 from arrowset.table.view import View
+
+_NO_TYPES = pa.schema([])
 
 
 class Given(Cells):
@@ -33,9 +38,10 @@ class DictCall(Call):
 
     def outcome(self, batch: View, start: int, may_be_lazy: bool = False) -> Outcome:
         """Call the function. If it fails after some calls, their results come back with the error."""
-        cells = Given(batch, codec_for(batch.schema, self.format), self.batched, watched=False)
+        schema = _NO_TYPES if self.format.type is None and dicts_in(batch) else batch.schema
+        cells = Given(batch, codec_for(schema, self.format), self.batched, watched=False)
         cells.size = (self.batch_size or batch.num_rows) if self.batched else 1
-        is_lazy = may_be_lazy and self.rowwise and not self.input_columns and any(map(holds_files, batch.schema))
+        is_lazy = may_be_lazy and self.rowwise and not self.input_columns and any(map(holds_files, schema))
         outcome = Outcome(start, cells, {} if is_lazy else None, [])
         try:
             self._invoke(outcome, [] if is_lazy else self._arguments(cells))
@@ -57,6 +63,25 @@ class DictCall(Call):
         else:
             cells.dicts = as_rows(batch, {name: cells[name] for name in batch.names})
         return [cells.dicts]
+
+    def _keeper(self, outcome: Any) -> Callable[[Any], None]:
+        """Keeps each result as it was when its call ended, for the next may fill the same dict, list or array."""
+        cells, results = outcome.cells, outcome.results
+        arguments, rows = cells.dicts, None if self.batched else dicts_in(cells.batch)
+
+        def keep(result: Any) -> None:
+            if type(result) is dict:
+                at = len(results)
+                if not arguments or result is not arguments[at]:
+                    result = result.copy()
+                if not all_scalars(result.values()):
+                    for name, value in result.items():
+                        given = rows[at].get(name) if rows else cells[name][at] if name in cells.read else None
+                        if value is not given:
+                            result[name] = snapshot(value)
+            results.append(result)
+
+        return keep
 
     def _indices(self, rows: range) -> Iterable[Any]:
         size = self.batch_size or len(rows)

@@ -13,12 +13,12 @@ from arrowset.feed.stream.apply import Apply
 from arrowset.feed.stream.calls import DictCall, Given, call_sizes, finished, one_call
 from arrowset.feed.stream.objects import (
     ABSENT,
+    Dicts,
     Objects,
     columns_of,
     dicts_in,
     encoded,
     joined,
-    of_dicts,
     place,
     place_arrow,
     python_values,
@@ -91,7 +91,7 @@ class _Updates(Map):
         outcome: Any = self.call.outcome(batch, start)
         cells, results = outcome.cells, self._mappings(outcome)
         if not self.call.batched and (dicts := dicts_in(batch)):
-            return finished(outcome, of_dicts(self._merged(dicts, results)))
+            return finished(outcome, Dicts(self._merged(dicts, results)))
         stay = [name for name in batch.names if name not in self.remove_columns]
         new: dict[str, Placed | None]
         if self.call.batched:
@@ -108,7 +108,7 @@ class _Updates(Map):
 
     def _merged(self, rows: list[dict[str, Any]], results: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         """Rows that came as dicts stay dicts. They are the stream's own, and the function got copies."""
-        del rows[len(results) :]
+        rows = rows[: len(results)]
         for row, result in zip(rows, results, strict=True):
             for name in self.remove_columns:
                 row.pop(name, None)

@@ -1,21 +1,22 @@
 """The stage whose rows come from a user's generator."""
 
-import copy
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from sys import getrefcount
 from typing import Any
 
 from arrowset.errors import ArgumentTypeError
+from arrowset.feed.stream.buffers import buffers_in, snapshot
 from arrowset.feed.stream.chain import Chain, permuted
-from arrowset.feed.stream.objects import of_dicts
+from arrowset.feed.stream.objects import Dicts
 from arrowset.feed.stream.sources import Origin
 from arrowset.feed.stream.stage import MOST_ROWS, Batches, Demand, Mixing, Stage
 
 _LONGEST_WAIT_SECONDS = 0.05
 _ROWS_BETWEEN_CLOCKS = 32
-_BUFFERS = ("list", "dict", "set", "bytearray", "deque", "ndarray", "Tensor")
+_CELLS = 1 << 16  # Wider rows go in smaller batches, which stay in the CPU's cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +38,12 @@ class Generated(Origin):
                 shard, start = shard + 1, done + len(batch)
                 yield self.generator(**self.shards[shard])
 
-        rows = _own_rows(chain.from_iterable(calls()))
+        rows, most = _own_rows(chain.from_iterable(calls())), MOST_ROWS
         while True:
-            failure = _fill(batch, rows, min(demand.rows, MOST_ROWS))
+            failure = _fill(batch, rows, min(demand.rows, most))
             if batch:
-                done += len(batch)
-                yield of_dicts(batch), (shard, done - start)
+                done, most = done + len(batch), min(_CELLS // (len(batch[0]) + 1) + 1, MOST_ROWS)
+                yield Dicts(batch), (shard, done - start)
             if failure:
                 raise failure
             if not batch:
@@ -82,21 +83,19 @@ def _fill(batch: list[dict[str, Any]], rows: Iterator[dict[str, Any]], most: int
 def _own_rows(rows: Iterator[Any]) -> Iterator[dict[str, Any]]:
     """Copies of `rows`, which are read ahead: a generator may fill one dict, list or array again and again.
 
-    Of the values, only those are copied that are the same object in the first two rows.
+    Of the values, only those are copied that share a buffer between the first two rows.
     """
-    reused: dict[str, Any] = {}
+    first: list[dict[str, Any]] = []  # Held, so that no address is given out twice.
     for row in islice(rows, 2):
         if not isinstance(row, Mapping):
             raise ArgumentTypeError(f"The generator must yield dicts, but yielded a {type(row).__name__}.")
-        buffers = {name: value for name, value in row.items() if type(value).__name__ in _BUFFERS}
-        reused = {name: value for name, value in buffers.items() if reused.get(name, value) is value}
-        yield _copied(row, reused)
-    yield from (_copied(row, reused) for row in rows) if reused else map(dict, rows)
-
-
-def _copied(row: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
-    values = {name: row[name] for name in names if name in row}
-    return {
-        **row,
-        **{name: each.clone() if hasattr(each, "clone") else copy.copy(each) for name, each in values.items()},
-    }
+        first.append(dict(row))
+        yield snapshot(first[-1])
+    seen = set(buffers_in(first[0])) if len(first) == 2 else set()
+    if reused := [name for name in first[1] if not seen.isdisjoint(buffers_in(first[1][name]))] if seen else []:
+        for row in rows:
+            yield {**row, **{name: snapshot(row[name]) for name in reused if name in row}}
+    row = {}
+    unshared = getrefcount(row)
+    for row in rows:
+        yield row if getrefcount(row) == unshared and type(row) is dict else dict(row)

@@ -6,6 +6,7 @@ objects of any other class come out of a stream as they went in, and no value de
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property, lru_cache
 from itertools import chain, repeat
 from typing import Any
 
@@ -17,7 +18,7 @@ from arrowset.formats.spec import PLAIN
 from arrowset.schema.encode import encode_column
 from arrowset.schema.objects import split_dicts
 from arrowset.table.gather import Values, join
-from arrowset.table.selection import Range, Rows
+from arrowset.table.selection import Range, Rows, Selection, selection_of
 from arrowset.table.stored import Stored
 from arrowset.table.view import Placed, View
 
@@ -43,14 +44,44 @@ class Objects(Stored):
 
 
 class _Key(Objects):
-    """One of the `keys` of `values`, which are dicts."""
+    """One key of `values`, which are dicts."""
 
-    def __init__(self, values: list[dict[str, Any]], gaps: bool, key: str, keys: list[str]) -> None:
+    def __init__(self, values: list[dict[str, Any]], gaps: bool, key: str) -> None:
         super().__init__(values, gaps)
-        self.key, self.keys = key, keys
+        self.key = key
 
     def gather(self, rows: Rows) -> list[Any]:
         return list(map(dict.get, super().gather(rows), repeat(self.key), repeat(ABSENT)))
+
+
+class Dicts(View):
+    """A batch of dicts that nothing else refers to. Its columns are not even listed until one is asked for."""
+
+    def __init__(self, rows: list[dict[str, Any]]) -> None:
+        self.rows, self.num_rows = rows, len(rows)
+        self._selections = [Range(range(len(rows)))]
+
+    @cached_property
+    def _columns(self) -> dict[str, tuple[Stored, int]]:  # type: ignore[override]
+        rows, count = self.rows, len(set().union(*self.rows))
+        names = rows[0] if len(rows[0]) == count else dict.fromkeys(chain.from_iterable(rows))
+        gaps = sum(map(len, rows)) < count * len(rows)
+        return {name: (_Key(rows, gaps, name), 0) for name in names}
+
+    @cached_property
+    def schema(self) -> pa.Schema:  # type: ignore[override]
+        return _untyped(tuple(self._columns))
+
+    def select(self, rows: Selection | Rows) -> View:
+        chosen = selection_of(rows)
+        if not len(chosen):  # No dict would be left to name the columns.
+            return super().select(chosen)
+        return Dicts(Objects(self.rows).gather(chosen.resolve(range(len(chosen)))))
+
+
+@lru_cache(16)
+def _untyped(names: tuple[str, ...]) -> pa.Schema:
+    return pa.schema([pa.field(name, _NULL) for name in names])
 
 
 def place(name: str, objects: Objects) -> Placed:
@@ -77,25 +108,9 @@ def columns_of(rows: Sequence[Mapping[str, Any]]) -> dict[str, Objects]:
     return {name: Objects([row.get(name, ABSENT) for row in rows], gaps=True) for name in names}
 
 
-def of_dicts(rows: list[dict[str, Any]]) -> View:
-    """A batch of one or more dicts that nothing else refers to. They are not taken apart unless a column is read."""
-    count = len(set().union(*rows))
-    names = list(rows[0] if len(rows[0]) == count else dict.fromkeys(chain.from_iterable(rows)))
-    gaps = sum(map(len, rows)) < count * len(rows)
-    return View.of([place(name, _Key(rows, gaps, name, names)) for name in names], len(rows))
-
-
 def dicts_in(view: View) -> list[dict[str, Any]] | None:
-    """The dicts that `of_dicts` was given, for the rows of `view`, if its columns are still just theirs."""
-    names = view.names
-    first, selection = view.locate(names[0]) if names else (None, None)
-    if not isinstance(first, _Key) or selection is None or names != first.keys:
-        return None
-    for name in names:
-        stored = view.locate(name)[0]
-        if not isinstance(stored, _Key) or stored.values is not first.values or stored.key != name:
-            return None
-    return Objects.gather(first, selection.resolve(range(view.num_rows)))
+    """The rows of a batch that is held as dicts."""
+    return view.rows if isinstance(view, Dicts) else None
 
 
 def python_values(view: View, name: str) -> list[Any]:
@@ -157,7 +172,7 @@ def joined(views: Sequence[View]) -> View:
     if len(views) == 1:
         return views[0]
     if all(dicts := [dicts_in(view) for view in views]):
-        return of_dicts(list(chain.from_iterable(dicts)))  # type: ignore[arg-type]
+        return Dicts(list(chain.from_iterable(dicts)))  # type: ignore[arg-type]
     names = dict.fromkeys(chain.from_iterable(view.names for view in views))
     return View.of([_joined_column(views, name) for name in names], sum(view.num_rows for view in views))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from operator import length_hint
 from typing import Any
 
+from arrowset.feed.stream.objects import dicts_in
 from arrowset.feed.stream.showing import batches_of, rows_of
 from arrowset.feed.stream.stage import MOST_ROWS, START, Cursor, Position, Stage, advanced, paced
 from arrowset.formats.spec import Format
@@ -42,7 +43,7 @@ class Reading:
             if view is None:
                 return
             items = _items(view, format, batch_size, drop_last)
-            seconds = _AHEAD_SECONDS + _COLUMN_SECONDS * len(view.schema) * depth
+            seconds = _AHEAD_SECONDS + (0 if dicts_in(view) else _COLUMN_SECONDS * len(view.schema) * depth)
             wanted = min(paced(wanted, began, seconds), max(MOST_ROWS // self._size, _MOST_LARGE_BATCHES))
             self._rows, self._count, self._items = view.num_rows, len(items), iter(items)
             yield from self._items

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 import pyarrow as pa
 
 from arrowset.errors import ColumnError, listed
-from arrowset.feed.stream.objects import Objects, encoded, objects_in, place
+from arrowset.feed.stream.objects import Dicts, Objects, dicts_in, encoded, objects_in, place
 from arrowset.ops.call import Call
 from arrowset.ops.cast import Cast, relabel_media
 from arrowset.ops.specs import filter_op, map_op
@@ -33,6 +34,10 @@ class Rearrange:
 
 def without(view: View, names: tuple[str, ...]) -> View:
     """`remove_columns`. A stream's rows need not all have the same columns, so those that are missing do no harm."""
+    if dicts := dicts_in(view):
+        for row, name in product(dicts, names):
+            row.pop(name, None)
+        return Dicts(dicts)
     return view.project([name for name in view.names if name not in names])
 
 
