@@ -29,7 +29,7 @@ def write_csv(name, encoding="utf-8", **dialect):
 
 def prepare(arguments, tokenizer=GPT2):
     """What the command exits with: 0, or the message."""
-    command = ["arrowset", "prepare", *arguments.split(), "--tokenizer", tokenizer, "--out", "out"]
+    command = ["arrowset", "prepare", "--out", "out", *arguments.split(), "--tokenizer", tokenizer]
     with mock.patch.object(sys, "argv", command), pytest.raises(SystemExit) as exit:
         main()
     return exit.value.code
@@ -88,6 +88,8 @@ def test_packing():
         ("reviews.csv", "./absent.json", "no tokenizer at ./absent.json"),
         ("reviews.csv", "reviews.csv", "not a valid tokenizer.json"),
         ("reviews.csv notes.txt", GPT2, "--format"),
+        ("reviews.csv --out=", GPT2, "is empty"),
+        ("reviews.csv --out reviews.csv", GPT2, "is a file"),
         ("reviews.csv --eos", GPT2, "--pack"),
         ("reviews.csv --pad", GPT2, "padding token"),
     ],

@@ -9,7 +9,7 @@ import click
 from arrowset.api.load import load_dataset
 from arrowset.errors import ArgumentError, listed
 from arrowset.io.locations import public
-from arrowset.io.readers import format_of
+from arrowset.io.readers import FORMATS, format_of
 from arrowset.tokenizer.plan import Options
 from arrowset.tokenizer.tokenizer import Tokenizer, as_tokenizer
 
@@ -31,7 +31,7 @@ _COUNT = click.IntRange(min=1)
 @click.option("--eos", is_flag=True, help="With --pack: end each document with the end-of-text token.")
 @click.option("--position-ids", is_flag=True, help="With --pack: add positions that restart at each document.")
 @click.option("--drop-last", is_flag=True, help="With --pack: drop the last, unfinished row.")
-@click.option("--format", "builder", help="csv, json, text, parquet, arrow or webdataset. [default: from the name]")
+@click.option("--format", "builder", type=click.Choice(FORMATS), help="By default, the names of the files tell.")
 @click.option("--sep", help=r"The field separator of a CSV file, such as ';' or '\t'.")
 @click.option("--encoding", help="The encoding of the files. [default: UTF-8]")
 @click.option("--skiprows", type=_COUNT, metavar="N", help="Skip N lines above the header of a CSV file.")
@@ -46,7 +46,7 @@ def prepare(inputs: tuple[str, ...], name: str, out: str, **options: Any) -> Non
     INPUT is one or more files or patterns of one format, a folder, a URL or a dataset on the Hub.
     """
     started = time.perf_counter()
-    _check(options)
+    _check(out, options)
     tokenizer = as_tokenizer(name)
     tokenizing, packing = _tokenizing(tokenizer, options), _packing(tokenizer, options)
     pipeline, _ = tokenizer.plan(Options(**tokenizing))
@@ -69,7 +69,9 @@ def prepare(inputs: tuple[str, ...], name: str, out: str, **options: Any) -> Non
     )
 
 
-def _check(options: dict[str, Any]) -> None:
+def _check(out: str, options: dict[str, Any]) -> None:
+    if not out or os.path.isfile(out):
+        raise ArgumentError(f"--out needs the name of a folder, and {out!r} is {'a file' if out else 'empty'}.")
     for flag in ("best_fit", "eos", "position_ids", "drop_last"):
         if options[flag] and not options["pack"]:
             raise ArgumentError(f"--{flag.replace('_', '-')} applies to packing. Add --pack N.")
