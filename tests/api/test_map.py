@@ -261,3 +261,13 @@ def test_a_function_may_fill_one_dict_for_every_row(columns):
         return shared
 
     assert numbers().map(fill, input_columns=columns)["n"] == [0, 1, 2, 3, 4]
+
+
+def test_a_returned_frame_keeps_its_named_index():
+    frames = Dataset.from_dict({"key": ["x", "y", "x"], "n": [1, 2, 4]}).with_format("pandas")
+    assert frames.map(lambda df: df.groupby("key").sum(), batched=True).to_dict() == {"n": [5, 2], "key": ["x", "y"]}
+    assert frames.map(lambda df: df.sort_values("key"), batched=True).column_names == ["key", "n"]
+
+
+def test_remove_columns_may_name_a_column_twice():
+    assert numbers().map(lambda row: {}, remove_columns=["t", "l", "t"]).column_names == ["a"]

@@ -91,7 +91,7 @@ class Map:
                 f"For {self.call.place(outcome, index)}, the function returned a {type(result).__name__}. "
                 "Return a dict of columns, a table, or None to change nothing."
             )
-        return self._encode(result, outcome, index)
+        return self._encode(_with_named_index(result) if hasattr(result, "iloc") else result, outcome, index)
 
     def _encode(self, columns: Any, outcome: Outcome, index: int = 0) -> pa.Table:
         declared = self.features
@@ -104,6 +104,12 @@ class Map:
         elif self.try_original_type:  # A table states its own types, and lacks only features such as ClassLabel.
             hints = pa.schema([field for field in batch.schema if field.metadata])
         return encode_columns(columns, declared=declared, hints=hints, first_row=outcome.start + index)
+
+
+def _with_named_index(frame: Any) -> Any:
+    """A pandas frame with the columns that `groupby` or `set_index` moved to its index."""
+    names = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.assign(**{str(name): frame.index.get_level_values(name) for name in names}) if names else frame
 
 
 def _replacing(tables: Sequence[pa.Table]) -> Change:

@@ -24,9 +24,10 @@ def map_op(
 ) -> Op:
     """`map` over rows with `schema`. The function of `call` may be None, or a dict of expressions."""
     declared = None if features is None else schema_of(features)
+    removed = tuple(dict.fromkeys(as_names(remove_columns)))
     if call.function is None or isinstance(call.function, Mapping):
-        return Compute(_formulas(call, call.function or {}, schema), as_names(remove_columns), declared)
-    return Map(checked(call), as_names(remove_columns), declared, keep_types)
+        return Compute(_formulas(call, call.function or {}, schema), removed, declared)
+    return Map(checked(call), removed, declared, keep_types)
 
 
 def filter_op(call: Call, schema: pa.Schema) -> Op:
