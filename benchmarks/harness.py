@@ -140,7 +140,7 @@ class Bench:
         gc.collect()
         timing = Timing(0, 0, None)
         while len(samples) < runs and sum(samples) < _ENOUGH_SECONDS:
-            with _MemoryWatch() as memory:
+            with MemoryWatch() as memory:
                 started = time.perf_counter()
                 result = call()
                 samples.append(time.perf_counter() - started)
@@ -154,8 +154,10 @@ class Bench:
         return timing
 
 
-class _MemoryWatch:
-    def __enter__(self) -> "_MemoryWatch":
+class MemoryWatch:
+    """Notes the `peak` growth of the memory that is not file-backed, while its `with` block runs."""
+
+    def __enter__(self) -> "MemoryWatch":
         self.peak = 0
         self._base = anonymous_bytes()
         self._stop = threading.Event()

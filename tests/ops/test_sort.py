@@ -33,7 +33,7 @@ def table_of(kind, nulls, count=2500):
 @pytest.mark.parametrize("beyond_memory", [False, True])
 def test_equals_arrows_stable_sort(kind, nulls, beyond_memory, monkeypatch):
     if beyond_memory:
-        monkeypatch.setattr(sort, "RUN_BYTES", 12_000)
+        monkeypatch.setattr(sort, "RUN_BYTES", 30_000)
     table = table_of(kind, nulls).slice(7)
     for keys in ([("key", False)], [("key", True)], [("key", True), ("tie", False)]):
         ours = Dataset(table).sort(*map(list, zip(*keys, strict=True)), nulls or "at_end")
@@ -42,7 +42,7 @@ def test_equals_arrows_stable_sort(kind, nulls, beyond_memory, monkeypatch):
 
 
 def test_a_sort_beyond_memory_feeds_a_cached_map(tmp_path, monkeypatch):
-    monkeypatch.setattr(sort, "RUN_BYTES", 12_000)
+    monkeypatch.setattr(sort, "RUN_BYTES", 30_000)
     Dataset(table_of("url", None)).save_to_disk(tmp_path / "saved")
     ds = load_from_disk(tmp_path / "saved")
     for reverse in (False, True):
@@ -54,7 +54,7 @@ def test_a_sort_beyond_memory_feeds_a_cached_map(tmp_path, monkeypatch):
 @pytest.mark.parametrize("columns", ["key", ["key", "nested"]])
 @pytest.mark.parametrize("colliding", [False, True])
 def test_drop_duplicates_keeps_the_first(columns, colliding, monkeypatch):
-    monkeypatch.setattr(sort, "RUN_BYTES", 12_000)
+    monkeypatch.setattr(sort, "RUN_BYTES", 30_000)
     monkeypatch.setattr(distinct, "_MOST_ROWS", 100)
     if colliding:
         monkeypatch.setattr(distinct, "xxh3_64_intdigest", lambda key: len(key) % 3)

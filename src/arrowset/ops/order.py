@@ -116,13 +116,16 @@ def _codes(array: pa.Array) -> tuple[Codes, bool] | None:
 def _leading_bytes(array: pa.Array) -> Codes:
     """The first eight bytes of each string, after those that all of them share."""
     bounds = np.asarray(offsets(array), np.int64)
-    data = np.zeros(bounds[-1] - bounds[0] + _WORD, np.uint8)
-    data[:-_WORD] = np.frombuffer(array.buffers()[2] or b"", np.uint8)[bounds[0] : bounds[-1]]
+    data = array.buffers()[2] or b""
+    if len(data) < _WORD:
+        data = bytes(data).ljust(_WORD)
     words = np.ndarray(len(data) - _WORD + 1, ">u8", data, strides=(1,))
     masks = np.array([(1 << 64) - (1 << 8 * (_WORD - size)) for size in range(_WORD + 1)], np.uint64)
-    starts, lengths = bounds[:-1] - bounds[0], np.diff(bounds)
+    starts, lengths = bounds[:-1], np.diff(bounds)
     while True:
-        codes: Codes = words[starts].astype(np.uint64) & masks[np.minimum(lengths, _WORD)]
+        inside = np.minimum(starts, len(words) - 1)  # A word that would pass the end is read earlier, and shifted.
+        codes: Codes = words[inside].astype(np.uint64) << (8 * (starts - inside)).view(np.uint64)
+        codes &= masks[np.minimum(lengths, _WORD)]
         shared = min((64 - int(codes.min() ^ codes.max()).bit_length()) // 8, int(lengths.min()))
         if not shared:
             return codes

@@ -24,8 +24,9 @@ from arrowset.table.listed import ListedRows
 from arrowset.table.selection import IndexArray, Selection, as_array, selection_of
 from arrowset.table.view import View
 
-RUN_BYTES = 256 << 20
-_BYTES_TO_SORT_A_ROW = 16
+RUN_BYTES = 600 << 20
+# Sorting a row holds several copies of its keys, and some numbers.
+_KEY_COPIES, _BYTES_TO_SORT_A_ROW = 4, 24
 _SAMPLES_A_CUT = 64
 _ROW = "row"
 _NULLS_FIRST = {"at_start": True, "first": True, "at_end": False, "last": False}
@@ -47,7 +48,7 @@ def sorted_rows(
     renamed = [(field.with_name(str(at)), stored, rows) for at, (field, stored, rows) in enumerate(placed)]
     by_number = View.of(renamed, view.num_rows)
     keys = tuple(map(SortKey, by_number.names, descending))
-    run_rows = max(int(RUN_BYTES / (by_number.row_bytes() + _BYTES_TO_SORT_A_ROW)), 1)
+    run_rows = max(int(RUN_BYTES / (_KEY_COPIES * by_number.row_bytes() + _BYTES_TO_SORT_A_ROW)), 1)
     if view.num_rows <= run_rows:
         return selection_of(stable_order(by_number.table(), keys, _NULLS_FIRST[null_placement]))
     source = LargeSort(by_number, keys, _NULLS_FIRST[null_placement], run_rows)

@@ -24,6 +24,7 @@ Plan: TypeAlias = Callable[[Chunks], Values]
 
 # A call of `take` costs about as much as slicing out this many single rows.
 _ROWS_WORTH_A_TAKE = 4
+_BYTES_OF_2_31_BITS = 1 << 28
 _OVERFLOW = (pa.ArrowInvalid, pa.ArrowCapacityError)
 
 
@@ -41,7 +42,10 @@ def take(array: pa.Array, indices: pa.Array) -> Values:
     """The rows of one array at `indices`, which are in bounds. Chunked if they pass 2^31 bytes or items."""
     call, options = _take_kernel()
     try:
-        return call([array, indices], options)
+        taken = call([array, indices], options)
+        if taken.type.num_fields and taken.get_total_buffer_size() >= _BYTES_OF_2_31_BITS:
+            taken.validate(full=True)  # The offsets of lists overflow without an error.
+        return taken
     except _OVERFLOW:
         if len(indices) < 2:
             raise
