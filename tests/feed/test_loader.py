@@ -257,6 +257,7 @@ def test_leaving_early_leaves_no_thread():
         ({"padding": {"other": 0}}, ColumnError, "'other'"),
         ({"padding": "max_length"}, TypeError, "padding must be"),
         ({"padding": True, "padding_side": "top"}, ValueError, "'left' or 'right'"),
+        ({"padding": {"ids": None}}, ValueError, "is None"),
         ({"pad_to_multiple_of": 8}, ValueError, "padding=True"),
     ],
 )

@@ -45,6 +45,8 @@ class Padding:
                 raise missing_column(name, schema.names)
             if not _has_free_length(schema.field(name)):
                 raise ArgumentError(f"Column {name!r} cannot be padded: it does not hold lists of any length.")
+            if given[name] is None:
+                raise ArgumentError(f"The padding value of {name!r} is None. Has the tokenizer no padding token?")
         numeric = [field.name for field in schema if _has_free_length(field) and _holds_numbers(field.type)]
         return cls({name: _DEFAULTS.get(name, 0) for name in numeric} | dict(given), side == "left", multiple)
 

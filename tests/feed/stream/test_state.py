@@ -24,6 +24,14 @@ def resumed(build, state):
     return stream
 
 
+def test_an_iterator_that_is_never_read_leaves_a_loaded_state_in_force():
+    stream = numbers()
+    list(islice(stream, 30))
+    again = resumed(numbers, stream.state_dict())
+    iter(again)
+    assert [len(list(again)), len(list(again))] == [70, 100]
+
+
 def check_every_position(build, epoch=0, step=1):
     stream = build()
     stream.set_epoch(epoch)

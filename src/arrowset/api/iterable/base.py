@@ -103,20 +103,31 @@ class StreamBase(Described):
 
     def _iterate(self, columns: tuple[str, ...] | None = None) -> Iterator[Any]:
         worker = current_worker()
-        rows = self._begin(worker).items(replace(self._format, columns=columns) if columns else self._format)
+        rows = self._pass(worker, replace(self._format, columns=columns) if columns else self._format)
         return rows if worker == ALONE else as_outermost(rows)
 
     def iter(self, batch_size: int, drop_last_batch: bool = False) -> Iterator[Any]:
         """The rows in batches of `batch_size`, each a dict of columns or a table."""
         size = whole_number("batch_size", batch_size, 1)
-        return self._begin(ALONE).items(self._format, size, drop_last_batch)
+        return self._pass(ALONE, self._format, size, drop_last_batch)
+
+    def _pass(
+        self, worker: tuple[int, int], format: Format, batch_size: int | None = None, drop_last: bool = False
+    ) -> Iterator[Any]:
+        items = self._begin(worker).items(format, batch_size, drop_last)
+        return self._resuming(items) if self._loaded else items
+
+    def _resuming(self, items: Iterator[Any]) -> Iterator[Any]:
+        """The loaded state lasts until an item is asked for, since frameworks make iterators that they never read."""
+        self._loaded = None
+        yield from items
 
     def _current(self) -> Stage:
         return self._stage.at_epoch(self.epoch) if self.epoch else self._stage
 
     def _begin(self, worker: tuple[int, int]) -> Reading:
         (number, count), stage, position = worker, self._current(), None
-        loaded, self._loaded = self._loaded, None
+        loaded = self._loaded
         if loaded and loaded["epoch"] == self.epoch and tuple(loaded["position"]) != START:
             position, saved_by = loaded["position"], tuple(loaded["worker"])
             if saved_by == ALONE:  # The rest of a pass by one process cannot be split, so it falls to the first worker.
