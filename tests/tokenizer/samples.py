@@ -32,7 +32,8 @@ _SCRIPTS = (
     "हिन्दी क\u093c \u0958 ्र কো ক\u09c7\u09be ไทย น้ำ \u0e33 مَرْحَبًا \u0600 "
     "🙂 👩\u200d👧 👍🏽 ❤\ufe0f 🇫🇷 \U000e0041 \U0001d160 \U0002f800 \U0010ffff \ue000 \u0378"
 )
-_ODD = "\x00\x01\x04\x1c\x7f\x9f\xad\u200b\u200c\u200d\ufeff\ufffd\u0301\u0323\u0338\u0344\u0f73\u094d\u0941\u302e\U0001d165"
+_ODD = "\x00\x01\x04\x1c\x7f\x9f\xad\u200b\u200c\u200d\ufeff\ufffd\u0301\u0323\u0338\u0344\u0f73"
+_ODD += "\u094d\u0941\u302e\U0001d165"
 _WORDS = [*_ASCII.split(" ") * 4, *_SCRIPTS.split(" "), *_ODD]
 
 

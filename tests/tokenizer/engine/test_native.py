@@ -1,7 +1,7 @@
 """The file of compiled kernels: never stale, never trusted when damaged, and never required."""
 
+import os
 import shutil
-from types import SimpleNamespace
 
 import pytest
 from tokenizers import Tokenizer, models
@@ -52,7 +52,13 @@ def test_an_edit_or_damage_compiles_again(installation):
 def test_code_of_another_user_is_not_loaded(installation, monkeypatch):
     _, compilations = installation
     load_in_new_process()
-    monkeypatch.setattr(native.os, "fstat", lambda _: SimpleNamespace(st_uid=-1))
+    fstat = os.fstat
+
+    def as_a_stranger(descriptor):
+        fields = fstat(descriptor)
+        return os.stat_result((*fields[:4], 54321, *fields[5:]))
+
+    monkeypatch.setattr(os, "fstat", as_a_stranger)
     load_in_new_process()
     assert len(compilations) == 2
 

@@ -51,7 +51,7 @@ def host_machine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(llvm.get_host_cpu_name(), _features(), opt=3, jit=True)
+    return target.create_target_machine(llvm.get_host_cpu_name(), _features(), opt=2, jit=True)
 
 
 def _features() -> str:

@@ -1,14 +1,18 @@
 """Compiles the kernels into one object file for this processor.
 
-Numba only translates here. Its output is linked into one module and optimized once, as a whole.
+Numba only translates here, on several cores. Its output is linked into one module and optimized once, as a whole.
 """
 
+import multiprocessing
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import llvmlite.binding as llvm
 
+from arrowset import config
 from arrowset.tokenizer.engine.kernels import rows, vocabulary
+from arrowset.tokenizer.engine.kernels.jit import KERNELS, symbol_of, translate
 from arrowset.tokenizer.engine.native import host_machine
 
 ENTRY_POINTS: list[Any] = [
@@ -20,6 +24,7 @@ ENTRY_POINTS: list[Any] = [
     vocabulary.descend,
 ]
 _PREFIX = "arrowset_"
+_MOST_PROCESSES = 8
 
 
 def _wrapper(name: str, target: Any) -> str:
@@ -40,17 +45,14 @@ def _wrapper(name: str, target: Any) -> str:
 
 
 def _link() -> Any:
-    module = llvm.parse_assembly("")
+    first = translate(0)  # Before the fork, so that Numba sets itself up only once.
+    with ProcessPoolExecutor(min(config.cpu_count(), _MOST_PROCESSES), multiprocessing.get_context("fork")) as pool:
+        others = list(pool.map(translate, range(1, len(KERNELS))))
+    module = llvm.parse_bitcode(first)
+    for bitcode in others:
+        module.link_in(llvm.parse_bitcode(bitcode))
     for entry in ENTRY_POINTS:
-        (compiled,) = entry.overloads.values()
-        part = llvm.parse_assembly(compiled.library.get_llvm_str())
-        for symbol in [*part.functions, *part.global_variables]:
-            if not symbol.is_declaration:
-                symbol.linkage = "weak_odr"
-        wrapper = _wrapper(entry.__name__, part.get_function(compiled.fndesc.mangled_name))
-        module.triple, module.data_layout = part.triple, part.data_layout
-        module.link_in(part)
-        module.link_in(llvm.parse_assembly(wrapper))
+        module.link_in(llvm.parse_assembly(_wrapper(entry.__name__, module.get_function(symbol_of(entry)))))
     for symbol in [*module.functions, *module.global_variables]:
         if not symbol.is_declaration and not symbol.name.startswith(_PREFIX):
             symbol.linkage = "internal"
@@ -60,7 +62,7 @@ def _link() -> Any:
 def main() -> None:
     """Write the object file to standard output."""
     module, machine = _link(), host_machine()
-    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_vectorization = False  # Loops here run for a few bytes, which never repays it.
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
