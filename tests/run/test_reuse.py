@@ -45,6 +45,21 @@ def test_the_same_call_is_a_hit(numbers, log, num_proc):
         assert len(log.take()) == expected
 
 
+@pytest.mark.parametrize("name", ["setting", "setting.json"])
+def test_a_relative_path_is_read_again_in_another_folder(numbers, tmp_path, monkeypatch, num_proc, name):
+    dataset = numbers()
+    for value in "ab":
+        write(tmp_path / value / name, value)
+        monkeypatch.chdir(tmp_path / value)
+        assert dataset.map(lambda row: {"y": Path(name).read_text()}, num_proc=num_proc)[0]["y"] == value
+
+
+def test_the_command_line_counts_and_reaches_workers(numbers, monkeypatch, num_proc):
+    for value in "ab":
+        monkeypatch.setattr(sys, "argv", ["script.py", value])
+        assert numbers().map(lambda row: {"y": sys.argv[-1]}, num_proc=num_proc)[0]["y"] == value
+
+
 def test_an_edited_helper_is_computed_again_and_sets_are_not(tmp_path, log):
     script = write(
         tmp_path / "main.py",

@@ -120,7 +120,7 @@ class Watch:
         self._scratch: set[str] = set()
         self._fresh: Inputs = {}
         for path in paths:
-            _unwatched(self._note, "mention", os.path.abspath(path))
+            _unwatched(self._note, "mention", path)
 
     def __enter__(self) -> Self:
         _install_hooks()
@@ -139,9 +139,15 @@ class Watch:
         return fresh
 
     def _note(self, kind: str, name: str) -> None:
+        """A relative path also counts as it stands, for in another working folder it names another file."""
+        if kind == "env":
+            self._note_one(kind, name)
+        elif not self._ignores(path := os.path.abspath(name)):
+            for each in (path,) if os.path.isabs(name) else (path, os.path.normpath(name)):
+                self._note_one(kind, each)
+
+    def _note_one(self, kind: str, name: str) -> None:
         """A mention is an input if the file exists. What lies in a scratch folder is the run's own."""
-        if kind != "env" and self._ignores(name):
-            return
         key = f"file:{name}" if kind in ("written", "mention") else f"{kind}:{name}"
         if kind == "scratch":
             self._scratch.add(name)
@@ -183,8 +189,6 @@ def _dispatch(event: str, arguments: tuple[Any, ...]) -> None:
         kind = "written"
     elif event == "open" and arguments[2] & os.O_RDWR:
         kind = "mention"
-    if kind != "env":
-        name = os.path.abspath(name)
     if kind in ("file", "folder") and (machinery := _MACHINERY.intersection(_callers(sys._getframe()))):
         if "linecache" in machinery or not name.endswith((".py", ".pyc")):
             return

@@ -66,6 +66,8 @@ def reach(function: FunctionType) -> Reach:
     found = {name: _narrow(name, namespace[name], names) for name in sorted(names.globals) if name in namespace}
     if names.globals & _SEE_ALL_GLOBALS or ("__name__" in names.globals and "modules" in names.attributes):
         found = members_of(namespace)
+    if "argv" in names.attributes:
+        found["sys.argv"] = sys.argv
     by_name = bool(_IMPORT_BY_NAME & (names.globals | names.attributes))
     return Reach(found, cells, *_imported(names, namespace.get("__package__")), by_name)
 

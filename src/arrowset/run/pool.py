@@ -117,7 +117,7 @@ class Workers:
         self._workers = _hire(count, environment)
         try:
             for rank in range(count):
-                setting = Setting(rank, environment, os.getcwd(), list(sys.path), is_caching_enabled())
+                setting = Setting(rank, environment, os.getcwd(), sys.path, sys.argv, is_caching_enabled())
                 self._send(rank, pickle.dumps(("job", setting)), self._parcel.data)
         except BaseException:
             self._keep = False

@@ -25,6 +25,7 @@ class Setting:
     environment: dict[str, str]
     folder: str
     path: list[str]
+    arguments: list[str]
     caching: bool
 
     def apply(self) -> None:
@@ -32,7 +33,7 @@ class Setting:
             del os.environ[name]
         os.environ.update(self.environment)
         os.chdir(self.folder)
-        sys.path[:] = self.path
+        sys.path[:], sys.argv[:] = self.path, self.arguments
         importlib.invalidate_caches()
         (enable_caching if self.caching else disable_caching)()
 
