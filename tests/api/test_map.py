@@ -2,6 +2,7 @@ import asyncio
 import sqlite3
 
 import numpy as np
+import PIL.Image
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -271,3 +272,12 @@ def test_a_returned_frame_keeps_its_named_index():
 
 def test_remove_columns_may_name_a_column_twice():
     assert numbers().map(lambda row: {}, remove_columns=["t", "l", "t"]).column_names == ["a"]
+
+
+def test_a_palette_changed_in_place_is_stored():
+    def recolour(row):
+        row["mask"].putpalette([255, 0, 0])
+        return row
+
+    masks = Dataset.from_dict({"mask": [PIL.Image.new("P", (1, 1))]})
+    assert masks.map(recolour)[0]["mask"].convert("RGB").getpixel((0, 0)) == (255, 0, 0)

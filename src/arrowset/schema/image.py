@@ -79,8 +79,8 @@ class Image(FileFeature):
             if getattr(image, "tile", None) and not image.tell():  # Its pixels have not even been read.
                 return source
         original = self._open(source)
-        same = (original.mode, original.size) == (image.mode, image.size) and original.tobytes() == image.tobytes()
-        return source if same else None
+        alike = (original.mode, original.size, original.getpalette()) == (image.mode, image.size, image.getpalette())
+        return source if alike and original.tobytes() == image.tobytes() else None
 
 
 def _has_image_shape(pixels: np.ndarray) -> bool:
