@@ -134,8 +134,8 @@ def everyday_transforms(bench: Bench):
 
 @workload("Import")
 def importing(bench: Bench):
-    bench.both(
-        "import, whole process",
-        lambda library: subprocess.run([sys.executable, "-c", f"import {library.__name__}"], check=True).returncode,
-        target=3,
-    )
+    def start(library):
+        code = f"from {library.__name__} import Dataset, load_dataset"
+        return subprocess.run([sys.executable, "-c", code], check=True).returncode
+
+    bench.both("import, whole process", start, target=3)

@@ -64,3 +64,23 @@ def test_a_gather_may_pass_32_bit_offsets(value, chunks):
     values = view.column("v", np.array([0, 2 * chunks - 2] * 1100 + [1]))
     values.validate()
     assert (len(values), values[-2].as_py(), values[-1].as_py()) == (2201, value, value[:5])
+
+
+@pytest.mark.parametrize("step", ["select", "permute", "cycle", "append", "slide"])
+def test_a_loop_of_steps_does_not_pile_up(step):
+    view, expected = View.from_table(table_of(range(50))), list(range(50))
+    for turn in range(1100):
+        if step in ("append", "slide"):
+            start = int(step == "slide")
+            view = concat_rows([view.slice(start, view.num_rows), View.from_table(table_of([turn]))])
+            expected = [*expected[start:], turn]
+        elif step == "cycle":
+            view, expected = view.select(Cycle(50, 99)).slice(1, 51), expected[1:] + expected[:1]
+        else:
+            order = Permutation(50, turn)
+            rows = order.resolve(range(50))
+            view, expected = view.select(order if step == "permute" else rows), [expected[row] for row in rows]
+    assert view.table().equals(table_of(expected))
+    assert pickle.loads(pickle.dumps(view)).table().equals(table_of(expected))
+    assert view.digest(str)
+    assert view.locate("n")[0].data.num_chunks < 20

@@ -4,14 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from arrowset.api.dataset import Dataset
-from arrowset.api.iterable import IterableDataset
+from arrowset.api.description import Described
 from arrowset.api.splits import Splits
 from arrowset.errors import ArgumentError, listed
-from arrowset.feed.stream.align import lined_up, side_by_side
-from arrowset.feed.stream.chain import Chain
-from arrowset.feed.stream.combine import Interleave
-from arrowset.feed.stream.select import node_part
-from arrowset.feed.stream.stage import Stage
 from arrowset.formats.spec import PLAIN
 from arrowset.io.info import DatasetInfo
 from arrowset.io.splits import NamedSplit
@@ -19,7 +14,6 @@ from arrowset.ops.columns import beside
 from arrowset.ops.concat import concatenated
 from arrowset.ops.interleave import check_mixture, interleaved_rows
 from arrowset.ops.shuffle import generator_for
-from arrowset.table.view import View
 
 
 def concatenate_datasets(
@@ -29,7 +23,10 @@ def concatenate_datasets(
     if axis not in (0, 1):
         raise ArgumentError(f"axis must be 0, for rows, or 1, for columns, not {axis!r}.")
     dsets = _alike(dsets)
-    if isinstance(dsets[0], IterableDataset):
+    if not isinstance(dsets[0], Dataset):
+        from arrowset.feed.stream.align import lined_up, side_by_side
+        from arrowset.feed.stream.chain import Chain
+
         stages = [each._stage for each in dsets]
         return _combined(side_by_side(stages) if axis else Chain(lined_up(stages)), dsets, info, split)
     return _combined((beside if axis else concatenated)([each._view for each in dsets]), dsets, info, split)
@@ -50,7 +47,10 @@ def interleave_datasets(
     """
     datasets = _alike(datasets)
     check_mixture(len(datasets), probabilities, stopping_strategy)
-    if isinstance(datasets[0], IterableDataset):
+    if not isinstance(datasets[0], Dataset):
+        from arrowset.feed.stream.align import lined_up
+        from arrowset.feed.stream.combine import Interleave
+
         weights = None if probabilities is None else tuple(map(float, probabilities))
         is_drawn = seed is None and weights is not None
         own_seed = int(generator_for(None, None).integers(1 << 62)) if is_drawn else int(seed or 0)
@@ -66,7 +66,9 @@ def split_dataset_by_node(dataset: Any, rank: int, world_size: int, strategy: st
     Of a stream, "shards" gives a node whole shards, and "examples" every `world_size`-th row. "auto" is "shards" if
     every node gets equally many of them.
     """
-    if isinstance(dataset, IterableDataset):
+    if hasattr(dataset, "_stage"):
+        from arrowset.feed.stream.select import node_part
+
         return dataset._derive(node_part(dataset._stage, rank, world_size, strategy))
     if strategy != "auto":
         raise ArgumentError(f"A Dataset is split into adjacent rows, so strategy must be 'auto', not {strategy!r}.")
@@ -82,17 +84,17 @@ def _alike(datasets: Sequence[Any]) -> list[Any]:
             raise ArgumentError(
                 f"Item {position} has the splits {listed(dataset)}. Choose one, as in dataset['train']."
             )
-        if not isinstance(dataset, IterableDataset if isinstance(datasets[0], IterableDataset) else Dataset):
+        if not isinstance(dataset, Described) or isinstance(dataset, Dataset) != isinstance(datasets[0], Dataset):
             raise ArgumentError(
-                f"Item {position} is a {type(dataset).__name__}, but all must be of type Dataset, or all of type "
-                "IterableDataset. Dataset.to_iterable_dataset turns one into the other."
+                f"Item {position} is a {type(dataset)}, but all must be "
+                "Datasets, or all IterableDatasets, of arrowset. Convert it with to_iterable_dataset or from_hf."
             )
     return datasets
 
 
-def _combined(rows: View | Stage, parts: Sequence[Any], info: DatasetInfo | None, split: NamedSplit | None) -> Any:
-    """`rows` with the format of its `parts` if they all have the same one, and with their descriptions merged."""
+def _combined(rows: Any, parts: Sequence[Any], info: DatasetInfo | None, split: NamedSplit | None) -> Any:
+    """A view or a stream's stage, with the format of its `parts` if they all have one, and their descriptions merged."""
     format = parts[0]._format if all(part._format == parts[0]._format for part in parts) else PLAIN
     infos = {id(part._info): part._info for part in parts}.values()
     info = info.copy() if info else DatasetInfo.from_merge(infos)
-    return (Dataset if isinstance(rows, View) else IterableDataset)._of(rows, info, split, format)  # type: ignore[arg-type]
+    return parts[0]._of(rows, info, split, format)

@@ -1,5 +1,7 @@
 """`Dataset`, put together from its topics."""
 
+from __future__ import annotations  # So that the signatures do not import numpy.random.
+
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -50,7 +52,7 @@ class Dataset(
         writer_batch_size: int | None = 1000,
         train_new_fingerprint: str | None = None,
         test_new_fingerprint: str | None = None,
-    ) -> "DatasetDict":
+    ) -> DatasetDict:
         """Split the rows into "train" and "test". A size is a fraction or a number of rows; the test's default is 0.25.
 
         `stratify_by_column` names a `ClassLabel` column whose proportions both parts keep.
@@ -60,7 +62,7 @@ class Dataset(
         train, test = self._train_and_test(test_size, train_size, shuffle, stratify_by_column, seed, generator)
         return DatasetDict(train=train, test=test)
 
-    def to_iterable_dataset(self, num_shards: int | None = 1) -> "IterableDataset":
+    def to_iterable_dataset(self, num_shards: int | None = 1) -> IterableDataset:
         """The rows as a stream of `num_shards` shards, which workers and nodes can share. Nothing is copied."""
         from arrowset.api.iterable import IterableDataset
 

@@ -1,5 +1,7 @@
 """`DatasetDict`: a dataset for each split."""
 
+from __future__ import annotations  # So that the signatures do not import numpy.random.
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from html import escape

@@ -1,5 +1,7 @@
 """The methods of `Dataset` that choose and order rows. None of them copies a row."""
 
+from __future__ import annotations  # So that the signatures do not import numpy.random.
+
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 

@@ -6,10 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 
 from arrowset.api.base import DatasetBase
-from arrowset.ops.pack import Pack, Packing
-from arrowset.ops.tokenize import Tokenize
 from arrowset.run.runner import RunOptions, run_op, run_source
-from arrowset.tokenizer.plan import Options
 
 
 class TokenMethods(DatasetBase):
@@ -56,6 +53,9 @@ class TokenMethods(DatasetBase):
         `return_overflowing_tokens`, each window is a row that repeats the other columns, and
         `overflow_to_sample_mapping` is the number of the row that it came from.
         """
+        from arrowset.ops.tokenize import Tokenize
+        from arrowset.tokenizer.plan import Options
+
         options = Options(
             add_special_tokens, padding, truncation, max_length, stride, is_split_into_words, pad_to_multiple_of,
             padding_side, return_token_type_ids, return_attention_mask, return_overflowing_tokens,
@@ -93,6 +93,8 @@ class TokenMethods(DatasetBase):
         document. `position_ids` restart at each document and row, and `document_lengths` lists the parts of each row.
         No token is lost, unless `drop_last` drops the last, unfinished row.
         """
+        from arrowset.ops.pack import Pack, Packing
+
         packing = Packing(length, strategy, columns, separator, position_ids, document_lengths, drop_last, batch_size)
         source = Pack(self._view.project(packing.names(self._view.schema)), packing)
         options = RunOptions(

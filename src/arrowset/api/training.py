@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from arrowset.api.base import DatasetBase
-from arrowset.feed.batches import BatchMaker
-from arrowset.feed.epoch import Sampling
-from arrowset.feed.loader import Loader
-from arrowset.feed.padding import Padding
-from arrowset.feed.tensorflow import Outputs, numpy_batches, tf_dataset
+
+if TYPE_CHECKING:
+    from arrowset.feed.loader import Loader
 
 
 class TrainingMethods(DatasetBase):
@@ -33,7 +31,7 @@ class TrainingMethods(DatasetBase):
         num_workers: int = 0,
         prefetch: int = 2,
         pin_memory: bool = False,
-    ) -> Loader:
+    ) -> "Loader":
         """Batches in the dataset's format, one epoch for each iteration, in an order that can be resumed exactly.
 
         Args:
@@ -60,6 +58,11 @@ class TrainingMethods(DatasetBase):
             >>> list(loader)
             [{'ids': [[1, 0], [2, 3]]}, {'ids': [[4]]}]
         """
+        from arrowset.feed.batches import BatchMaker
+        from arrowset.feed.epoch import Sampling
+        from arrowset.feed.loader import Loader
+        from arrowset.feed.padding import Padding
+
         sampling = Sampling.of(batch_size, shuffle, rank, world_size, drop_last, shuffle_block_size, group_by_length)
         shown = self._view.project(self._format.shown(self._view.names))
         pad = Padding.of(shown.schema, padding, padding_side, pad_to_multiple_of)
@@ -93,6 +96,9 @@ class TrainingMethods(DatasetBase):
             num_workers: Processes that make the batches.
             num_test_batches: How many rows are collated, one at a time, to find the tensors' shapes.
         """
+        from arrowset.feed.epoch import Sampling
+        from arrowset.feed.tensorflow import Outputs, numpy_batches, tf_dataset
+
         outputs = Outputs.of(columns, label_cols)
         collate = partial(collate_fn, **collate_fn_args or {}) if collate_fn else None
         maker = numpy_batches(self._view, self._format, outputs, collate)

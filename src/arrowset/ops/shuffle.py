@@ -1,5 +1,7 @@
 """Random orders, equal to those that `datasets` draws from the same seed."""
 
+from __future__ import annotations  # So that the signatures do not import numpy.random.
+
 import os
 
 import numpy as np

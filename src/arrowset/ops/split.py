@@ -1,5 +1,7 @@
 """`train_test_split`: the sizes of the two parts, and stratified draws equal to those of `datasets`."""
 
+from __future__ import annotations  # So that the signatures do not import numpy.random.
+
 import math
 from numbers import Integral, Real
 

@@ -20,6 +20,8 @@ Rows: TypeAlias = range | IndexArray
 # Index arrays applied to one another are merged on first use, up to this length. Longer ones stay in two steps,
 # since the merged array would live in memory and its parts may be mapped from disk.
 _MERGE_ROWS = 1 << 23
+# A chain of this many steps is merged at once, so that selecting in a loop does not pile up steps and their arrays.
+_MOST_STEPS = 16
 
 
 def as_array(rows: Rows) -> IndexArray:
@@ -54,6 +56,8 @@ def combine_tokens(*parts: object) -> str:
 class Selection(ABC):
     """Maps the positions `0..len(self)` to stored rows. Immutable."""
 
+    steps = 1
+
     @abstractmethod
     def __len__(self) -> int: ...
 
@@ -77,6 +81,8 @@ class Selection(ABC):
         """The rows that `outer` picks from this selection."""
         if isinstance(outer, Range) and outer.rows == range(len(self)):
             return self
+        if self.steps + outer.steps > _MOST_STEPS and (isinstance(outer, Indices) or len(outer) <= _MERGE_ROWS):
+            return selection_of(self.resolve(outer.resolve(range(len(outer)))))
         return Composed(self, outer)
 
 
@@ -180,6 +186,7 @@ class Composed(Selection):
     def __init__(self, inner: Selection, outer: Selection) -> None:
         self.inner = inner
         self.outer = outer
+        self.steps = inner.steps + outer.steps
 
     def __len__(self) -> int:
         return len(self.outer)

@@ -6,7 +6,7 @@ memory, and by reference if it lives in files.
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import Any, TypeAlias
@@ -17,11 +17,12 @@ import xxhash
 from numpy.typing import NDArray
 
 from arrowset.table.files import ArrowFile
-from arrowset.table.gather import Values, chain, plan
+from arrowset.table.gather import Values, chain, join, plan
 from arrowset.table.scattered import Scattered
 from arrowset.table.selection import Rows, as_array, combine_tokens
 
 FileDigest: TypeAlias = Callable[[ArrowFile], str]
+Span: TypeAlias = tuple["Stored", range]
 
 # With more chunks than this, indexing them takes long enough that opening should pay for it, and not the first read.
 _INDEX_AT_ONCE_CHUNKS = 100_000
@@ -29,6 +30,9 @@ _SAMPLED_CHUNKS = 16
 # Gathering by address costs as much as slicing out this many rows, or as Arrow's `take` of lists of this size.
 _ROWS_WORTH_ADDRESSES = 16
 _BYTES_WORTH_ADDRESSES = 40_000
+# This many small spans in memory, one after another, are copied into one, so that `add_item` in a loop stays linear.
+_SPANS_WORTH_MERGING = 16
+_SMALL_SPAN_BYTES = 1 << 16
 
 
 class Stored:
@@ -164,16 +168,10 @@ class FileColumn(Stored):
 class JoinedColumn(Stored):
     """Spans of other columns, end to end."""
 
-    def __init__(self, spans: Sequence[tuple[Stored, range]]) -> None:
-        flat: list[tuple[Stored, range]] = []
-        for stored, rows in spans:  # Flattened, so that concatenating in a loop does not nest.
-            if isinstance(stored, JoinedColumn) and len(rows) == len(stored):
-                flat.extend(stored._spans)
-            else:
-                flat.append((stored, rows))
-        super().__init__(chain([stored.data.slice(rows.start, len(rows)) for stored, rows in spans]))
-        self._spans: list[tuple[Stored, range]] = flat
-        self.files = tuple(dict.fromkeys(file for stored, _ in spans for file in stored.files))
+    def __init__(self, spans: Sequence[Span]) -> None:
+        self._spans = list(_merged([leaf for span in spans for leaf in _leaves(*span)]))
+        super().__init__(chain([stored.data.slice(rows.start, len(rows)) for stored, rows in self._spans]))
+        self.files = tuple(dict.fromkeys(file for stored, _ in self._spans for file in stored.files))
 
     def held_rows(self) -> int:
         return sum(min(stored.held_rows(), len(rows)) for stored, rows in self._spans)
@@ -204,7 +202,33 @@ class ChildColumn(Stored):
         return ChildColumn, (self._parent, self._index)
 
 
-def _portable_span(stored: Stored, rows: range) -> tuple[Stored, range]:
+def _leaves(stored: Stored, rows: range) -> Iterator[Span]:
+    """A span as spans of columns that are not joined themselves, so that concatenating in a loop does not nest."""
+    if not isinstance(stored, JoinedColumn):
+        yield stored, rows
+        return
+    start = 0
+    for inner, held in stored._spans:
+        if part := held[max(rows.start - start, 0) : max(rows.stop - start, 0)]:
+            yield inner, part
+        start += len(held)
+
+
+def _merged(spans: Sequence[Span]) -> Iterator[Span]:
+    for small, group in groupby(spans, _is_small):
+        run = list(group)
+        if small and len(run) >= _SPANS_WORTH_MERGING:
+            values = join([stored.gather(rows) for stored, rows in run])
+            run = [(Stored(values), range(len(values)))]
+        yield from run
+
+
+def _is_small(span: Span) -> bool:
+    stored, rows = span
+    return not stored.files and stored.row_bytes * len(rows) < _SMALL_SPAN_BYTES
+
+
+def _portable_span(stored: Stored, rows: range) -> Span:
     if stored.held_rows() <= len(rows):
         return stored, rows
     return Stored(stored.gather(rows)), range(len(rows))
