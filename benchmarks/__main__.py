@@ -33,15 +33,15 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--corpus", type=_FILE, help="English text, one document a line. Default: docstrings, repeated.")
 @click.option("--mixed-corpus", type=_FILE, help="Text in several languages. Default: the English corpus.")
 @click.option("--scale", default=1.0, help="Multiplies the size of every input.")
-@click.option("--save", type=Path, help="Append the rows to this JSON Lines file.")
-@click.option("--chart", type=Path, help="Draw the ratios into this SVG file.")
+@click.option("--save", type=Path, help="Add the rows to this JSON Lines file, in place of earlier ones.")
+@click.option("--publish", is_flag=True, help="Write all the saved rows and their chart into docs/performance.md.")
 def main(
     names: tuple[str, ...],
     corpus: Path | None,
     mixed_corpus: Path | None,
     scale: float,
     save: Path | None,
-    chart: Path | None,
+    publish: bool,
 ) -> None:
     """Run the workloads with these NAMES (a group such as W3, a module or a function), or all of them."""
     modules = [module.name for module in pkgutil.iter_modules(workloads.__path__)]
@@ -71,8 +71,8 @@ def main(
         rows = [Row(**json.loads(text)) for text in results.read_text().splitlines()]
     rows = list({(row.group, row.name, row.peer): row for row in rows}.values())
     print(f"\n{report.summary(rows)}")
-    if chart:
-        report.draw(rows, chart)
+    if publish:
+        report.publish(rows, Path(__file__).parent.parent / "docs")
     sys.exit(failed)
 
 

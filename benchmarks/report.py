@@ -10,6 +10,7 @@ HEADER = (
     "| Group | Workload | Peer | arrowset | Peer's time | Ratio | Target | Peak MB, ours / peer's |\n"
     "|---|---|---|--:|--:|--:|--:|--:|"
 )
+_FIGURES = "## Figures\n\n"
 
 
 def line(row: Row) -> str:
@@ -35,13 +36,40 @@ def summary(rows: Sequence[Row]) -> str:
     return text
 
 
-def draw(rows: Sequence[Row], path: Path) -> None:
-    """Draw, for each group, the geometric mean of its ratios against `datasets`, and their range."""
+def publish(rows: Sequence[Row], docs: Path) -> None:
+    """Replace the figures at the end of performance.md, and their chart. Of the sweep, each shape gets one line."""
+    page = docs / "performance.md"
+    ordered = sorted(rows, key=lambda row: (not row.group.startswith("W"), row.group.lower()))
+    shapes: dict[str, list[Row]] = {}
+    for row in ordered:
+        if row.group == "sweep":
+            shapes.setdefault(row.name.partition(":")[0], []).append(row)
+    lines = [
+        summary(rows),
+        "",
+        HEADER,
+        *(line(row) for row in ordered if row.group != "sweep"),
+        "",
+        "### The sweep",
+        "",
+    ]
+    lines += ["| Shape | Calls | Geometric mean | Calls under 1x |", "|---|--:|--:|---|"]
+    for shape, calls in shapes.items():
+        slower = ", ".join(f"{row.name.partition(': ')[2]} {row.ratio:.2f}x" for row in calls if row.ratio < 1)
+        mean = _figure(geometric_mean(row.ratio for row in calls))
+        lines.append(f"| {shape} | {len(calls)} | {mean}x | {slower or 'none'} |")
+    method = page.read_text(encoding="utf-8").partition(_FIGURES)[0]
+    page.write_text(method + _FIGURES + "\n".join(lines) + "\n", encoding="utf-8")
+    _draw(rows, docs / "ratios.svg")
+
+
+def _draw(rows: Sequence[Row], path: Path) -> None:
+    """Draw, for each group, the geometric mean of its ratios against `datasets` or `tokenizers`, and their range."""
     from matplotlib.figure import Figure
 
     groups: dict[str, list[float]] = {}
     for row in rows:
-        if row.peer.startswith("datasets") or row.peer == "tokenizers":
+        if row.peer in ("datasets", "tokenizers"):
             groups.setdefault(row.group, []).append(row.ratio)
     ranked = sorted(groups, key=lambda group: geometric_mean(groups[group]))
     figure = Figure(figsize=(7.5, 0.9 + 0.24 * len(ranked)), layout="constrained")
@@ -56,7 +84,7 @@ def draw(rows: Sequence[Row], path: Path) -> None:
     axes.set_yticks(range(len(ranked)), ranked)
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter("{x:g}x")
-    axes.set_xlabel("Times faster than the peer: geometric mean, and range over the group's rows")
+    axes.set_xlabel("Times faster than datasets or tokenizers: geometric mean, and range")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, metadata={"Date": None})
 

@@ -86,24 +86,24 @@ def sweep(bench: Bench, shape: str, table: pa.Table, values_a_row: int, prepare:
         bench.both(f"{shape}: {name}", lambda pair, call=call: call(*pair), setup=opened.__getitem__)
 
 
-@workload("Sweep")
+@workload("sweep")
 def hundred_rows(bench: Bench):
     sweep(bench, "100 rows", pa.table(base(100)), 3)
 
 
-@workload("Sweep")
+@workload("sweep")
 def ten_million_rows(bench: Bench):
     sweep(bench, "10 million rows", pa.table(base(bench.scaled(10_000_000))), 10)
 
 
-@workload("Sweep")
+@workload("sweep")
 def wide(bench: Bench):
     rows = bench.scaled(20_000)
     extra = np.random.default_rng(0).random((497, rows))
     sweep(bench, "500 columns", pa.table(base(rows) | {f"x{at}": values for at, values in enumerate(extra)}), 500)
 
 
-@workload("Sweep")
+@workload("sweep")
 def chat(bench: Bench):
     lines = bench.lines(megabytes=30)
     roles = ("user", "assistant")
@@ -114,7 +114,7 @@ def chat(bench: Bench):
     sweep(bench, "chat messages", pa.table(base(len(chats)) | {"messages": chats}), 20)
 
 
-@workload("Sweep")
+@workload("sweep")
 def nulls(bench: Bench):
     rows = bench.scaled(500_000)
     columns, absent = base(rows), np.random.default_rng(1).random(rows) < 0.3
@@ -124,14 +124,14 @@ def nulls(bench: Bench):
     sweep(bench, "nulls", pa.table(columns), 15)
 
 
-@workload("Sweep")
+@workload("sweep")
 def long_documents(bench: Bench):
     lines = bench.lines(megabytes=60)
     documents = [" ".join(lines[at : at + 60]) for at in range(0, len(lines), 60)]
     sweep(bench, "long documents", pa.table(base(len(documents)) | {"body": documents}), 100)
 
 
-@workload("Sweep")
+@workload("sweep")
 def images(bench: Bench):
     from PIL import Image
 
@@ -147,7 +147,7 @@ def images(bench: Bench):
     sweep(bench, "images", table, 500)
 
 
-@workload("Sweep")
+@workload("sweep")
 def many_chunks(bench: Bench):
     table = pa.Table.from_batches(pa.table(base(bench.scaled(500_000))).to_batches(100))
     with pa.ipc.new_stream(bench.folder / "chunks.arrow", table.schema) as writer:
@@ -162,7 +162,7 @@ def twenty_steps(ds: Any) -> Any:
     return ds
 
 
-@workload("Sweep")
+@workload("sweep")
 def long_chain(bench: Bench):
     table = pa.table(base(bench.scaled(50_000)))
     bench.both("a chain of 20 maps and filters", lambda ds: brief(twenty_steps(ds)), setup=saved(bench, table))

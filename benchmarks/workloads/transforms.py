@@ -108,7 +108,7 @@ def map_with_transformers(bench: Bench):
     )
 
 
-@workload("Map and filter")
+@workload("map and filter")
 def everyday_transforms(bench: Bench):
     setup = saved(bench, texts_and_numbers(bench, bench.scaled(200_000)))
 
@@ -132,7 +132,7 @@ def everyday_transforms(bench: Bench):
         bench.both(name, lambda ds, call=call: sample(call(ds)), setup=setup, target=target)
 
 
-@workload("Import")
+@workload("import")
 def importing(bench: Bench):
     def start(library):
         code = f"from {library.__name__} import Dataset, load_dataset"
