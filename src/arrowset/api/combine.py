@@ -93,7 +93,7 @@ def _alike(datasets: Sequence[Any]) -> list[Any]:
 
 
 def _combined(rows: Any, parts: Sequence[Any], info: DatasetInfo | None, split: NamedSplit | None) -> Any:
-    """A view or a stream's stage, with the format of its `parts` if they all have one, and their descriptions merged."""
+    """A view or a stream's stage, with the format of its `parts` if they share one, and their descriptions merged."""
     format = parts[0]._format if all(part._format == parts[0]._format for part in parts) else PLAIN
     infos = {id(part._info): part._info for part in parts}.values()
     info = info.copy() if info else DatasetInfo.from_merge(infos)
