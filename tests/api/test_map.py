@@ -281,3 +281,21 @@ def test_a_palette_changed_in_place_is_stored():
 
     masks = Dataset.from_dict({"mask": [PIL.Image.new("P", (1, 1))]})
     assert masks.map(recolour)[0]["mask"].convert("RGB").getpixel((0, 0)) == (255, 0, 0)
+
+
+@pytest.mark.parametrize("format", ["pandas", "polars", "arrow"])
+def test_a_filter_by_row_may_return_a_column_of_one_flag(format):
+    def is_two(row):
+        return pc.equal(row["a"], 2) if format == "arrow" else row["a"] == 2
+
+    assert numbers().with_format(format).filter(is_two).to_dict()["a"] == [2]
+
+
+def test_an_async_function_may_fill_one_dict_for_every_row():
+    shared = {}
+
+    async def fill(row):
+        shared["n"] = row["a"]
+        return shared
+
+    assert numbers().map(fill)["n"] == [0, 1, 2, 3, 4]

@@ -147,7 +147,8 @@ class Call:
 
     async def _awaited(self, outcome: Outcome, index: int) -> None:
         try:
-            outcome.results[index] = await outcome.results[index]
+            result = await outcome.results[index]
+            outcome.results[index] = result.copy() if type(result) is dict and outcome.kept is not None else result
         except Exception as error:
             self._name_rows(error, outcome, index)
             raise

@@ -68,6 +68,10 @@ def truths(flags: Any) -> NDArray[np.bool_]:
     try:  # Three times as fast, for the usual list of bools.
         return np.frombuffer(bytearray(flags if type(flags) is list else list(flags)), np.uint8).astype(np.bool_)
     except (TypeError, ValueError):
+        # Under a table format, comparing a row's column gives a column of one flag.
+        columns = {kind for kind in set(map(type, flags)) if hasattr(kind, "__array__") and issubclass(kind, Sized)}
+        if columns:
+            flags = [bool(as_ndarray(flag) if type(flag) in columns else flag) for flag in flags]
         return np.fromiter(flags, np.bool_, len(flags))
 
 
