@@ -94,6 +94,9 @@ CASES = {
     "a real dict": lambda lib: stream(lib).map(lambda x: {"json": json.dumps(x), "whole": x}),
     "changed in place": lambda lib: stream(lib).map(pushed),
     "argument returned": lambda lib: stream(lib).map(lambda x: x, remove_columns=["text"]),
+    "wide rows, batched": lambda lib: generated(lib, [dict.fromkeys("abcdefghijklmnopq", n) for n in range(20)]).map(
+        lambda b: {"a": b["b"][::-1], "z": b["c"]}, batched=True, batch_size=3, remove_columns="d"
+    ),
     "copy returned": lambda lib: stream(lib).map(lambda x: {**x}, remove_columns=["text"]),
     "no function": lambda lib: stream(lib).map(remove_columns="text"),
     "one batch": lambda lib: stream(lib).map(lambda b: {"id": b["id"][::-1]}, batched=True, batch_size=None),

@@ -25,6 +25,7 @@ from arrowset.feed.stream.objects import (
 )
 from arrowset.feed.stream.stage import Stage
 from arrowset.feed.stream.steps import Expressions, Rearrange, without
+from arrowset.formats.codec import transpose
 from arrowset.formats.frames import FRAMES
 from arrowset.ops.call import Call, Outcome
 from arrowset.ops.expression import is_expression
@@ -38,6 +39,8 @@ from arrowset.schema.encode import encode_column
 from arrowset.schema.fields import feature_of
 from arrowset.table.selection import Range
 from arrowset.table.view import Placed, View
+
+_FEW = 8
 
 
 def mapped(stage: Stage, call: Call, remove_columns: tuple[str, ...], drop_last: bool) -> Stage:
@@ -90,8 +93,10 @@ class _Updates(Map):
     def output(self, batch: View, start: int) -> View:
         outcome: Any = self.call.outcome(batch, start)
         cells, results = outcome.cells, self._mappings(outcome)
-        if not self.call.batched and (dicts := dicts_in(batch)):
-            return finished(outcome, Dicts(self._merged(dicts, results)))
+        if dicts := dicts_in(batch):
+            updates = _few_by_row(results, call_sizes(cells), len(dicts[0])) if self.call.batched else results
+            if updates is not None:
+                return finished(outcome, Dicts(self._merged(dicts, updates)))
         stay = [name for name in batch.names if name not in self.remove_columns]
         new: dict[str, Placed | None]
         if self.call.batched:
@@ -151,6 +156,16 @@ class _Updates(Map):
             if lengths[-1] != size and (kept := [name for name in stay if name not in result]):
                 self._check_length(one_call(outcome, index), lengths[-1], kept)
         return lengths
+
+
+def _few_by_row(results: list[dict[str, Any]], sizes: list[int], width: int) -> list[dict[str, Any]] | None:
+    """Batched results as rows, if they have a value for each, and that is less work than taking wide rows apart."""
+    rows = []
+    for result, size in zip(results, sizes, strict=False):
+        if len(result) * _FEW > width or any(type(part) is not list or len(part) != size for part in result.values()):
+            return None
+        rows += transpose(result, size)
+    return rows
 
 
 def _listed(name: str, values: Any) -> Any:

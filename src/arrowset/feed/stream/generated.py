@@ -16,7 +16,7 @@ from arrowset.feed.stream.stage import MOST_ROWS, Batches, Demand, Mixing, Stage
 
 _LONGEST_WAIT_SECONDS = 0.05
 _ROWS_BETWEEN_CLOCKS = 32
-_CELLS = 1 << 16  # Wider rows go in smaller batches, which stay in the CPU's cache.
+_CELLS = 1 << 15  # Wider rows go in smaller batches, which stay in the CPU's cache.
 
 
 @dataclass(frozen=True, eq=False)

@@ -69,7 +69,7 @@ class Dicts(View):
         return {name: (_Key(rows, gaps, name), 0) for name in names}
 
     @cached_property
-    def schema(self) -> pa.Schema:  # type: ignore[override]
+    def schema(self) -> pa.Schema:
         return _untyped(tuple(self._columns))
 
     def select(self, rows: Selection | Rows) -> View:
