@@ -59,8 +59,8 @@ class ExportMethods(DatasetBase):
         from arrowset.io.writers.output import check_mode, write_blocks
 
         check_mode(mode)
-        cells = json_cells(double_precision, date_format, date_unit, force_ascii)
-        writer = JsonWriter(orient, orient == "records" if lines is None else lines, index, indent, cells)
+        cells = json_cells(double_precision, date_format, date_unit)
+        writer = JsonWriter(orient, orient == "records" if lines is None else lines, index, indent, cells, force_ascii)
         blocks = writer.blocks(Batches(self._view, batch_size, num_proc))
         return write_blocks(blocks, path_or_buf, compression, storage_options)
 

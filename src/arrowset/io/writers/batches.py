@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from arrowset.config import cpu_count
 from arrowset.errors import ArgumentError
+from arrowset.io.heap import reuse_freed_blocks
 from arrowset.progress import Progress
 from arrowset.table.view import View
 
@@ -35,9 +36,15 @@ class Batches:
     size: int | None = None
     threads: int | None = None
 
+    def _even_size(self) -> int:
+        """A size that gives one batch, or an even number of them, as that of cores is."""
+        total, most = self.view.num_rows, self.view.rows_in(_TEXT_BATCH_BYTES)
+        return most if total <= most else -(-total // (-(-total // (2 * most)) * 2))
+
     def render(self, label: str, render: Callable[[pa.Table, int], Rendered]) -> Iterator[Rendered]:
         """`render(batch, its first row)` for each batch, in order."""
-        size = self.view.rows_in(_TEXT_BATCH_BYTES) if self.size is None else self.size
+        reuse_freed_blocks()
+        size = self._even_size() if self.size is None else self.size
         total = self.view.num_rows
         ranges = row_ranges(total, size)
 

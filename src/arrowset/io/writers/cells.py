@@ -11,18 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arrowset.errors import CastError
-from arrowset.io.writers.strings import TEXT, Escapes, bytes_of, joined, or_else, scalar, text_array, texts_of
-from arrowset.schema.arrays import from_numpy, list_array, list_parts, offsets_of, struct_parts, to_numpy, validity
+from arrowset.io.writers.strings import TEXT, Escapes, joined, or_else, scalar, texts_of
+from arrowset.schema.arrays import from_numpy, list_array, list_parts, struct_parts, to_numpy, validity
 from arrowset.schema.base import FeatureType
 from arrowset.schema.containers import AnyList, layout_of
 from arrowset.schema.fields import feature_of
 from arrowset.schema.media import FILE_LAYOUT, FileFeature
-from arrowset.schema.numbers import lengths_of
 from arrowset.schema.scalars import Json, family_of
 from arrowset.table.gather import join
 
 _escape = Escapes(
-    lambda data: (data < 0x20) | (data == ord('"')) | (data == ord("\\")),
+    lambda data: (data ^ 2 <= 0x20) | (data == ord("\\")),  # The flip puts the quote next to the control codes.
     {char: json.dumps(char)[1:-1] for char in (*map(chr, range(0x20)), '"', "\\")},
 )
 # In JSON text these can only be spacing, as a string has them escaped.
@@ -33,9 +32,6 @@ _SUFFIXES = texts_of(["", ".0"])
 _EXPONENT_FROM = 1e10
 # Token ids and the like are looked up, which takes half the time of formatting them.
 _SMALL_INTEGERS = 1 << 18
-# Splicing costs by the escape, and Python's escaping by the byte. It wins once this share of the bytes is not ASCII.
-_DENSE_SHARE = 1 / 8
-_SAMPLE_STEP = 101
 
 
 def columns_of(table: pa.Table) -> Iterator[tuple[str, FeatureType, pa.Array]]:
@@ -83,15 +79,11 @@ def plain_text(array: pa.Array) -> pa.Array:
 
 @dataclass(frozen=True)
 class JsonCells:
-    """Renders JSON. Floats are rounded to `decimals`, and times cut to `unit`, only if those are given.
-
-    `ascii` says that all else will be escaped afterwards, so that it may be done here where that is faster.
-    """
+    """Renders JSON. Floats are rounded to `decimals`, and times cut to `unit`, only if those are given."""
 
     decimals: int | None = None
     epoch: bool = False
     unit: str | None = None
-    ascii: bool = False
 
     def parts(self, feature: FeatureType, array: pa.Array) -> list[str | pa.Array]:
         """What to join for each value. Quotes and brackets stay apart where they can, which saves a copy."""
@@ -124,15 +116,8 @@ class JsonCells:
         if kind in ("timestamp", "date", "duration"):
             return self._times(array, kind)
         if kind in ("string", "binary"):
-            return self._strings(plain_text(array))
+            return ['"', _escape(plain_text(array)), '"']
         return ['"', plain_text(array), '"'] if kind in ("time", "decimal") else [plain_text(array)]
-
-    def _strings(self, texts: pa.Array) -> list[str | pa.Array]:
-        sample = bytes_of(texts)[::_SAMPLE_STEP]
-        if not self.ascii or np.count_nonzero(sample >= 0x80) <= len(sample) * _DENSE_SHARE:
-            return ['"', _escape(texts), '"']
-        rows = list(map(json.encoder.encode_basestring_ascii, or_else(texts, "").to_pylist()))
-        return [text_array(offsets_of(lengths_of(rows)), "".join(rows).encode(), validity(texts))]
 
     def _times(self, array: pa.Array, kind: str) -> list[str | pa.Array]:
         if unit := self.unit or ("ms" if self.epoch else None):

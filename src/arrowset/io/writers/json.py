@@ -29,6 +29,7 @@ class JsonWriter:
     index: bool
     indent: int | None
     cells: JsonCells
+    ascii: bool
 
     def __post_init__(self) -> None:
         if self.orient not in _ORIENTS:
@@ -98,7 +99,7 @@ class JsonWriter:
         if all(isinstance(part, str) for part in parts):
             parts = [*parts, pa.repeat(scalar(""), count)]
         data = bytes_of(joined(*parts, end))
-        return ascii_json(data) if self.cells.ascii else data
+        return ascii_json(data) if self.ascii else data
 
     def _fields(self, table: pa.Table) -> dict[str, Parts]:
         fields = {}
@@ -121,7 +122,7 @@ class JsonWriter:
         return [texts_of([json.dumps(row, indent=self.indent, ensure_ascii=False) for row in rows])]
 
     def _constant(self, value: object) -> str:
-        return json.dumps(value, ensure_ascii=self.cells.ascii, separators=(",", ":"))
+        return json.dumps(value, ensure_ascii=self.ascii, separators=(",", ":"))
 
 
 def _row_numbers(table: pa.Table, start: int) -> pa.Array:
@@ -132,10 +133,10 @@ def _keyed(table: pa.Table, start: int, value: Parts) -> Parts:
     return ['"', _row_numbers(table, start), '":', *value]
 
 
-def json_cells(double_precision: int | None, date_format: str | None, date_unit: str | None, ascii: bool) -> JsonCells:
+def json_cells(double_precision: int | None, date_format: str | None, date_unit: str | None) -> JsonCells:
     """The renderer for pandas' names of these options."""
     if date_format not in (None, "iso", "epoch"):
         raise ArgumentError(f'date_format must be "iso" or "epoch", not {date_format!r}.')
     if date_unit not in (None, "s", "ms", "us", "ns"):
         raise ArgumentError(f'date_unit must be "s", "ms", "us" or "ns", not {date_unit!r}.')
-    return JsonCells(double_precision, date_format == "epoch", date_unit, ascii)
+    return JsonCells(double_precision, date_format == "epoch", date_unit)

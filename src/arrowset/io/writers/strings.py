@@ -64,11 +64,10 @@ def _cut(data: Array, starts: Array, stops: Array) -> pa.Array:
     return text_array(bounds, data)
 
 
-def _splice(pieces: pa.Array, bounds: Array, replacements: Array) -> Array:
-    """The pieces end to end, with each span replaced by its stretch of `replacements` between `bounds`."""
-    every_other = pa.py_buffer(b"\x55" * (len(pieces) // 8 + 1))
-    kept = pa.Array.from_buffers(pa.bool_(), len(pieces), [None, every_other])
-    return bytes_of(pc.if_else(kept, pieces, text_array(np.repeat(bounds, 2), replacements)))
+def _splice(kept: pa.Array | pa.Scalar, spans: pa.Array) -> Array:
+    """Pieces end to end, by turns from `kept` and from `spans`. Both are cut as by `_cut`."""
+    every_other = pa.py_buffer(b"\x55" * (len(spans) // 8 + 1))
+    return bytes_of(pc.if_else(pa.Array.from_buffers(pa.bool_(), len(spans), [None, every_other]), kept, spans))
 
 
 class Escapes:
@@ -85,7 +84,7 @@ class Escapes:
             return texts
         replacements = self._replacements.take(from_numpy(data[found]))
         added = np.asarray(offsets(replacements))
-        escaped = _splice(_cut(data, found, found + 1), added, bytes_of(replacements))
+        escaped = _splice(_cut(data, found, found + 1), text_array(np.repeat(added, 2), bytes_of(replacements)))
         bounds = np.asarray(offsets(texts))
         bounds = bounds - bounds[0]
         before = found.searchsorted(bounds)
@@ -109,9 +108,6 @@ def ascii_json(data: Array) -> Array:
     wide = data >= 0x80
     edges = np.flatnonzero(wide[1:] != wide[:-1]) + 1
     pieces = _cut(data, edges[::2], edges[1::2])
-    runs = joined(pieces.take(from_numpy(np.arange(1, len(pieces), 2))), "\0")
-    units = np.frombuffer(str(bytes_of(runs).data, "utf-8").encode("utf-16-le"), "<u2")
-    is_end = units == 0
-    ends = np.flatnonzero(is_end)
-    bounds = np.append(0, ends - np.arange(len(ends))) * _ESCAPE_BYTES
-    return _splice(pieces, bounds, _unit_escapes().take(units[~is_end]).view(np.uint8))
+    units = np.frombuffer(str(_splice(scalar("\0"), pieces).data, "utf-8").encode("utf-16-le"), "<u2")
+    gaps = np.flatnonzero(units == 0) * _ESCAPE_BYTES
+    return _splice(pieces, _cut(_unit_escapes().take(units).view(np.uint8), gaps[:-1] + _ESCAPE_BYTES, gaps[1:]))
