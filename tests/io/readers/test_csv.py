@@ -241,6 +241,8 @@ def test_a_record_past_the_limit(load, block_size, monkeypatch):
     monkeypatch.setattr(limits, "MAX_RECORD_BYTES", 1000)
     with pytest.raises(LimitError, match="line 3: this record is larger"):
         load("csv", 'a,b\n1,2\n3,"' + "4,5\n" * 1000)
+    with pytest.raises(LimitError, match="line 2: this record is larger"):
+        load("csv", 'a,b\n3,"' + '4,""5\n' * 1000)
 
 
 POOLS = [["1", "-7", "", "NA"], ["1", "2.50", ""], ["true", "False"], ["3", "3", "3", "007"], ["", "", "", "5", "x"]]

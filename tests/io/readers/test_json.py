@@ -129,6 +129,27 @@ def test_columns(load):
         load("jsonl", lines(*CLEAN), columns=["nope"])
 
 
+def test_a_stream_tells_a_late_column_from_a_misspelt_one(stream, block_size, monkeypatch):
+    block_size(64)
+    early, late = lines(*[{"a": 1}] * 50), lines({"a": 2, "b": 3})
+    assert stream("jsonl", early, late, columns=["a", "b"])[-2:] == [{"a": 1, "b": None}, {"a": 2, "b": 3}]
+    for columns in (["nope"], ["a", "nope"]):
+        with pytest.raises(ColumnError, match="'nope'"):
+            stream("jsonl", early, late, columns=columns)
+    monkeypatch.setattr(limits, "SEARCHED_BYTES", 128)
+    with pytest.raises(ColumnError, match=r"'b'.*features="):
+        stream("jsonl", early + late, columns=["b"])
+    assert (
+        stream("jsonl", early + late, columns=["b"], features=Features(a=Value("int8"), b=Value("int8")))[-1]["b"] == 3
+    )
+
+
+def test_large_blocks_keep_nested_keys_as_written(load):
+    plain, odd = {"m": {"a": "x" * 200}}, {"m": {"b": 1}}
+    for rows in ([odd, *[plain] * 12_000], [*[plain] * 12_000, odd], [plain] * 12_000):
+        assert load("jsonl", lines(*rows) * 2).to_list()[: len(rows)] == rows
+
+
 @pytest.mark.parametrize(("content", "options"), [("", {}), ("\n", {}), (" [ ] ", {}), ('{"d": []}', {"field": "d"})])
 def test_files_without_rows(load, content, options):
     assert len(load("json", content, **options)) == 0

@@ -151,7 +151,8 @@ class CsvSource(CellSource):
 
     def _survey(self, most_bytes: int | None) -> Kinds:
         kinds, left = dict(self._known), most_bytes
-        with suppress(ParseError, LimitError):  # Raised again when that part is read.
+        # An error is raised again when that part is read. But it takes long to reach the limit a second time.
+        with suppress(ParseError) if self.eager else suppress(ParseError, LimitError):
             for file in self.files[: most_bytes and _SAMPLED_FILES]:
                 with closing(self._cells(Span(file, 0), most_bytes, quiet=True)) as blocks:
                     for block in blocks:

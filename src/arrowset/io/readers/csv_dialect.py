@@ -57,13 +57,13 @@ class Dialect:
         if quotes[0] > 0 and not edges[text[quotes[0] - 1]]:
             return None if edges[text[quotes - 1]].any() else stop
         edges[self.quote[0]] = True
-        if not edges[np.take(text, quotes[0::2] - 1, mode="clip")].all():
-            return None
-        if not edges[np.take(text, quotes[1::2] + 1, mode="clip")].all():
+        before, after = np.take(text, quotes[0::2] - 1, mode="clip"), np.take(text, quotes[1::2] + 1, mode="clip")
+        if not (edges.take(before).all() and edges.take(after).all()):
             return None
         count = len(quotes)
         while count % 2:
-            opening = start + int(quotes[count - 1])
+            doubled = before[1 : count // 2 + 1].tobytes()  # Go back past doubled quotes, to the one that opens.
+            opening = start + int(quotes[2 * len(doubled.rstrip(self.quote))])
             feed = data.rfind(b"\n", start, opening)
             stop = max(feed + 1, data.rfind(b"\r", max(feed, start), opening) + 1, start)
             count = int(np.searchsorted(quotes, stop - start))

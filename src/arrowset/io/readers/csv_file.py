@@ -59,8 +59,11 @@ class CsvFile:
 
     def _records(self) -> Iterator[Record]:
         """Consume the whole records in the window, but for those that `skiprows` names."""
-        cursor = self._cursor
-        for record in self.dialect.records(cursor.data, cursor.position, cursor.lines_end(), cursor.final):
+        cursor, stop = self._cursor, self._cursor.lines_end()
+        if not cursor.final and len(cursor.data) > 2 * limits.BLOCK_BYTES:
+            # The window has grown for one record. Matching it field by field, only to find it still open, is slow.
+            stop = plain if (plain := self.dialect.plain_end(cursor.data, cursor.position, stop)) is not None else stop
+        for record in self.dialect.records(cursor.data, cursor.position, stop, cursor.final):
             cursor.position = record.stop
             self._number += 1
             if self._number - 1 not in self._skipped:
@@ -144,10 +147,12 @@ class CsvFile:
         """Arrow is faster in small steps. But it fails on a longer record, and drops a line feed cut from its CR."""
         data, step = self._cursor.data, limits.BLOCK_BYTES // 6 * (1 + len(self.names) // _COLUMNS_A_STEP) + 1
         whole = stop - start + 1
+        parsing, converting = self._arrow_options
+        converting.check_utf8 = not data.isascii()  # The check costs by the cell, which tells in a table of numbers.
         for size in (step, whole) if step < whole and b"\r" not in data[start + step - 1 : stop : step] else (whole,):
             reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=size, column_names=self.names)
             with suppress(pa.ArrowInvalid):
-                return pyarrow.csv.read_csv(pa.py_buffer(data)[start:stop], reading, *self._arrow_options)
+                return pyarrow.csv.read_csv(pa.py_buffer(data)[start:stop], reading, parsing, converting)
         return None
 
     @cached_property

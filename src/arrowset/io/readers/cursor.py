@@ -106,14 +106,14 @@ class Cursor:
             raise self.error(0, f"found a zero byte, as in UTF-16 text or a binary file. {_ENCODING_REMEDY}")
 
     def fill(self) -> None:
-        """Drop what is consumed and read on. The window doubles while a record does not fit."""
+        """Drop what is consumed and read on. The window grows fourfold while a record does not fit."""
         rest = self.data[self.position :]
         if len(rest) > limits.MAX_RECORD_BYTES:
             raise self.too_large(self.position)
         self.offset += self.position
-        size = max(self._block, min(len(rest), limits.MAX_RECORD_BYTES + 1 - len(rest)))
+        size = max(self._block, min(3 * len(rest), limits.MAX_RECORD_BYTES + 1 - len(rest)))
         left = None if self._stop is None else self._stop - self.offset - len(rest)
-        new = self._read(left if left is not None and left < 2 * size else size)
+        new = self._read(left if left is not None and left < size + self._block else size)
         if len(new) == left:
             self.final = True
         elif len(new) < size:

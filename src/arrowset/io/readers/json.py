@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from arrowset.errors import CastError, LimitError
+from arrowset.errors import CastError, ColumnError, LimitError, listed
 from arrowset.io.datafile import DataFile
-from arrowset.io.readers import json_arrow, json_scan
+from arrowset.io.readers import json_arrow, json_scan, limits
 from arrowset.io.readers.cursor import BadLines, Cursor, DecodingSource
 from arrowset.io.readers.json_scan import Lines, next_byte
 from arrowset.io.readers.json_values import only_value, problem_of, values_in
@@ -56,9 +58,33 @@ class JsonSource(DecodingSource):
             text = b"\n".join(_content(span.file) for span in spans) + b"\n"
             if (table := self._by_arrow(Lines(memoryview(text), 0), in_array=False)) is not None:
                 return iter([table])
-        return super()._tables(spans)
+        if self.columns is None or self.declared is not None or self.eager:
+            return super()._tables(spans)
+        return map(self._with_known_columns, super()._tables(spans))
 
-    def _read_span(self, span: Span) -> Iterator[pa.Table]:
+    def _with_known_columns(self, table: pa.Table) -> pa.Table:
+        if table.num_rows and table.num_columns < len(self.columns or ()) and self._unseen_columns:
+            raise ColumnError(
+                f"No row at the start of the files has the columns {listed(self._unseen_columns)}. "
+                "Leave out columns= to see all, or declare them with features= if they come later."
+            )
+        return table
+
+    @cached_property
+    def _unseen_columns(self) -> list[str]:
+        """A stream cannot wait for its last row to tell a rare column from a misspelt one."""
+        unseen, left = list(self.columns or ()), limits.SEARCHED_BYTES
+        for file in self.files:
+            with closing(self._read_span(Span(file, 0))) as tables:
+                for count, table in enumerate(tables, 1):
+                    unseen = [name for name in unseen if name not in table.column_names]
+                    if not unseen or count * limits.BLOCK_BYTES >= left:
+                        break
+            if not unseen or (left := left - file.size) <= 0:
+                break
+        return unseen
+
+    def _read_span(self, span: Span) -> Generator[pa.Table, None, None]:
         with self._open(span) as cursor:
             bad = BadLines(cursor, self.on_bad_lines)
             first = next_byte(cursor)

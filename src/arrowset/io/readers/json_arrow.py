@@ -21,6 +21,7 @@ _OPENS_OBJECT = re.compile(rb"\s*+\{")
 _DATE = re.compile(rb'"\d{4}-\d\d-\d\d')
 _ENDS_KEY = np.array([code > 127 or chr(code).isalnum() for code in range(256)])
 _HEAD_BYTES = 1 << 12
+_PROBED_BYTES = 1 << 15
 _LONGEST_CHECKED = 16 << 20
 _SAFE_DEPTH = 500
 """Arrow's parser recurses, and crashes on nesting far deeper than this."""
@@ -28,6 +29,10 @@ _SAFE_DEPTH = 500
 
 def parse(text: memoryview, blank_lines: bool) -> pa.Table | None:
     """The table for JSON Lines, or None if it cannot be shown to be exact."""
+    if len(text) > 32 * _PROBED_BYTES:  # What sends a block to Python mostly shows in its first lines.
+        head = bytes(text[:_PROBED_BYTES]).rpartition(b"\n")[0]
+        if head.count(b"{") > head.count(b"\n") + 1 and parse(memoryview(head), blank_lines) is None:
+            return None
     bounds = line_bounds(text)
     lengths = np.diff(bounds)
     if not _OPENS_OBJECT.match(text) or _may_nest_deeply(text, bounds, lengths):

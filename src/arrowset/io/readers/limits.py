@@ -6,5 +6,7 @@ BLOCK_BYTES = 6 << 20
 MIN_PIECE_BYTES = 512 << 10
 STREAM_PIECE_BYTES = 128 << 20
 MAX_PIECE_FILES = 500
+SEARCHED_BYTES = 64 << 20
+"""How far a stream of JSON looks for the columns that it is asked for."""
 
 MAX_RECORD_BYTES = 256 << 20

@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from arrowset.errors import ArrowsetError, CastError, LimitError, ParseError, listed, missing_column
 from arrowset.io.datafile import DataFile
+from arrowset.io.heap import reuse_freed_blocks
 from arrowset.io.readers import limits
 from arrowset.schema.cast import cast_column
 from arrowset.table.view import View
@@ -57,6 +58,7 @@ class FileSource:
 
     def read(self, piece: int) -> Iterator[pa.Table]:
         """The rows of one piece, in tables of bounded size."""
+        reuse_freed_blocks()
         if self.declared is not None and piece == 0:
             yield empty_table(self._wanted(self.declared))
         tables = self._tables(self._pieces[piece])
