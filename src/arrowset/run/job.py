@@ -135,7 +135,7 @@ class SourceJob(Job):
         return Progress(label_of(self.work, description), None)
 
     def progress_of(self, change: Change) -> int:
-        return int(change.new.nbytes) if self._ends[-1] else change.num_rows
+        return int(change.new.get_total_buffer_size()) if self._ends[-1] else change.num_rows
 
 
 def label_of(work: Any, description: str | None) -> str:

@@ -23,6 +23,7 @@ Part: TypeAlias = dict[str, Any]
 _RECORD_SUFFIX = ".part.json"
 _COMMIT_SECONDS = 1.0
 _BATCH_BYTES = 8 << 20
+_BUFFER_BYTES = 256 << 10  # Each buffer of each column is a write of its own.
 _MOST_JOINED_BYTES = 256 << 20
 _MOST_WAITING_TABLES = 4096
 _MOST_OPEN_FILES = 16
@@ -35,7 +36,7 @@ class BatchWriter:
         self.name = f"{fresh_name()}.arrow"
         self.schema = schema
         self.num_rows = 0
-        self._sink = pa.OSFile(os.path.join(folder, self.name), "wb")
+        self._sink = pa.BufferedOutputStream(pa.OSFile(os.path.join(folder, self.name), "wb"), _BUFFER_BYTES)
         self._stream = pa.ipc.new_stream(self._sink, schema)
         self._waiting: list[pa.Table] = []
         self._waiting_bytes = 0
