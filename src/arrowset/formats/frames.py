@@ -24,8 +24,10 @@ def to_pandas(table: pa.Table) -> Any:
     """A pandas DataFrame, with decoded features and arrays as objects."""
     require("pandas")
     objects = {}
-    for index, field in enumerate(table.schema):
-        values = table.column(index)
+    for index, values in enumerate(table.columns):
+        if not values.null_count and values.type.id in buffers.NUMBERS:
+            continue
+        field = table.field(index)
         if (cells := _pandas_objects(field, values)) is not None:
             objects[index] = np.fromiter(cells, object, len(cells))
             table = table.set_column(index, field.name, pa.nulls(len(cells)))
@@ -74,5 +76,10 @@ def _would_round(values: Values) -> bool:
         return any(_would_round(chunk.flatten()) for chunk in chunks_of(values))
     if kind.id not in buffers.NUMBERS or not values.null_count:
         return False
-    present = values.drop_null().to_numpy()
-    return bool(present.max(initial=0) > 2**53 or present.min(initial=0) < -(2**53))
+    # What lies under a null is arbitrary, but dropping nulls is slow. So that is done only to confirm.
+    return any(_is_large(chunk) and _is_large(chunk.drop_null()) for chunk in chunks_of(values))
+
+
+def _is_large(integers: pa.Array) -> bool:
+    numbers = buffers.numbers(integers)
+    return bool(numbers.max(initial=0) > 2**53 or numbers.min(initial=0) < -(2**53))
