@@ -276,3 +276,11 @@ def test_groups_and_distinct_values_may_pass_32_bit_offsets():
     with pytest.raises(LimitError, match="730 rows"):
         large.batch(730)
     assert [each[:-3_000_000] for each in large.unique("text")] == [str(n) for n in range(730)]
+
+
+def test_a_transform_sees_every_column_even_when_one_is_read():
+    splits = DatasetDict(train=Dataset.from_dict({"a": [1, 2], "b": [10, 20]}))
+    splits.set_transform(lambda batch: {"a": [a + b for a, b in zip(batch["a"], batch["b"], strict=True)]})
+    assert (splits["train"][1], splits["train"]["a"][:], list(splits["train"]["a"])) == ({"a": 22}, [11, 22], [11, 22])
+    with splits.formatted_as(None):
+        assert splits["train"][0] == {"a": 1, "b": 10}
