@@ -3,13 +3,16 @@ import json
 import math
 import os
 import random
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from arrowset import Dataset, Features, Json, List, Value, load_dataset
 from arrowset.errors import CastError, ColumnError, LimitError, ParseError
 from arrowset.io.readers import limits
+from arrowset.io.readers.buffers import counts_in
 
 LAYOUTS = {
     "lines": (lambda rows: "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), {}),
@@ -142,6 +145,14 @@ def test_a_stream_tells_a_late_column_from_a_misspelt_one(stream, block_size, mo
     assert (
         stream("jsonl", early + late, columns=["b"], features=Features(a=Value("int8"), b=Value("int8")))[-1]["b"] == 3
     )
+
+
+@pytest.mark.parametrize("size", [1, 7, 8, 57, 63, 64, 65, 1000, (1 << 18) + 9])
+def test_counting_brackets_never_falls_short(size):
+    rng = np.random.default_rng(size)
+    text, bounds = rng.integers(0, 2, size, np.uint8), np.unique([0, size, *rng.integers(0, size, 5)])
+    widened = [text[start // 64 * 64 : -(-stop // 64) * 64].sum() for start, stop in pairwise(bounds)]
+    assert counts_in(text, lambda part: part == 1, bounds).tolist() == widened
 
 
 def test_large_blocks_keep_nested_keys_as_written(load):

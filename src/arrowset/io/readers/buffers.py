@@ -14,6 +14,15 @@ def positions_in(text: np.ndarray, test: Callable[[np.ndarray], np.ndarray]) -> 
     return np.concatenate([test(text[start : start + _CACHED_BYTES]).nonzero()[0] + start for start in starts])
 
 
+def counts_in(text: np.ndarray, test: Callable[[np.ndarray], np.ndarray], bounds: np.ndarray) -> np.ndarray:
+    """How many bytes pass `test` between each two `bounds`, once those are widened to multiples of 64."""
+    bits = [np.packbits(test(text[start : start + _CACHED_BYTES])) for start in range(0, len(text), _CACHED_BYTES)]
+    packed = np.concatenate([np.zeros(8, np.uint8), *bits, np.zeros(-len(text) % 64 // 8, np.uint8)])
+    before = np.bitwise_count(packed.view(np.uint64)).cumsum(dtype=np.int64)
+    counts: np.ndarray = before[-(-bounds[1:] // 64)] - before[bounds[:-1] // 64]
+    return counts
+
+
 def line_bounds(data: bytes | memoryview) -> np.ndarray:
     """Where each line starts, and where the last one ends."""
     ends = positions_in(np.frombuffer(data, np.uint8), lambda text: text == ord("\n")) + 1

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from arrowset.io.readers.buffers import line_bounds, positions_in
+from arrowset.io.readers.buffers import counts_in, line_bounds, positions_in
 from arrowset.io.readers.json_scan import marks_of
 from arrowset.schema.base import MAX_DEPTH
 from arrowset.table import buffers
@@ -54,8 +54,8 @@ def _may_nest_deeply(text: memoryview, bounds: np.ndarray, lengths: np.ndarray) 
         return False
     if lengths.max() > _LONGEST_CHECKED:
         return True
-    opening = positions_in(np.frombuffer(text, np.uint8), lambda part: part | 0x20 == ord("{"))  # Also [.
-    if np.diff(np.searchsorted(opening, bounds)).max() <= _SAFE_DEPTH:
+    opening = counts_in(np.frombuffer(text, np.uint8), lambda part: part | 0x20 == ord("{"), bounds)  # Also [.
+    if opening.max() <= _SAFE_DEPTH:
         return False
     return bool(marks_of(text, 0, len(text)).depths.max(initial=0) > _SAFE_DEPTH)
 
