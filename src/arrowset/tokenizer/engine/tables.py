@@ -12,7 +12,7 @@ import pyarrow as pa
 import tokenizers
 from numpy.typing import NDArray
 
-from arrowset.table.buffers import numbers
+from arrowset.schema.arrays import to_numpy
 from arrowset.tokenizer.engine import layout
 from arrowset.tokenizer.engine.characters import characters_of, code_points
 from arrowset.tokenizer.engine.cutting import Cutting, plan_cuts
@@ -108,7 +108,7 @@ class Tables(Bound):
             self._set_unigram(options["unk_id"], values, tail.startswith(b"true"))
             # Scores add up along a word, and ties depend on the sum, so a word that spans blanks is never cut.
             return None if pipeline.joined else self._glued(tokens, tokens.gaps(), pipeline)
-        self._set_vocabulary(tokens, numbers(values.cast(pa.int64())), spare)
+        self._set_vocabulary(tokens, to_numpy(values.cast(pa.int64())), spare)
         unknown = layout.NO_TOKEN if options["unk_token"] is None else self._ids([options["unk_token"]])[0]
         self.job.unknown = layout.MISSING_TOKEN if unknown < 0 and options["unk_token"] is not None else unknown
         if pipeline.model == layout.WORDPIECE:
@@ -163,7 +163,7 @@ class Tables(Bound):
 
     def _set_unigram(self, unknown: int | None, values: pa.Array, byte_fallback: bool) -> None:
         try:
-            scores = numbers(values.cast(pa.float64()))
+            scores = to_numpy(values.cast(pa.float64()))
         except pa.ArrowInvalid as error:
             raise Unsupported("a score of the vocabulary is not finite") from error
         self.job.unknown = layout.MISSING_TOKEN if unknown is None else unknown
