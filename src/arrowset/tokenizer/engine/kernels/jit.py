@@ -86,7 +86,8 @@ def translate(index: int) -> bytes:
     """The LLVM bitcode of `KERNELS[index]`."""
     function = KERNELS[index]
     (compiled,) = numba.njit(_signature(function), **_OPTIONS)(function).overloads.values()
-    module = llvm.parse_assembly(compiled.library.get_llvm_str())
+    # Numba promises LLVM "no signed wrap". Hashes do wrap, and LLVM discards a product that it can prove to overflow.
+    module = llvm.parse_assembly(compiled.library.get_llvm_str().replace(" nsw ", " "))
     for symbol in [*module.functions, *module.global_variables]:
         if symbol.name == compiled.fndesc.mangled_name:
             symbol.name, symbol.linkage = symbol_of(function), "external"
