@@ -59,6 +59,7 @@ KEY_LIMIT = (1 << KEY_BITS) - 2
 BUCKET = 8
 JOIN_BITS = 18
 SPELLING_BITS = 20
+COMMON_CODES = 1 << 16  # The characters below this have tables that need no hashing.
 NO_TOKEN = -1  # As the unknown token: the model has none, and drops what it does not know.
 MISSING_TOKEN = -2  # As the unknown token: `tokenizers` raises an error where it is needed.
 
@@ -108,6 +109,7 @@ class Job(ctypes.Structure):
     # The model: see `Tables`.
     edges: Int64s
     edge_shift: int
+    first_nodes: Int32s
     node_values: Int32s
     node_count: int
     node_room: int
@@ -115,6 +117,8 @@ class Job(ctypes.Structure):
     merge_shift: int
     merged: Int32s
     joins: Bytes
+    premerged: Int32s
+    fragment_ranks: Int32s
     spellings: Bytes
     alphabet: Int32s
     byte_tokens: Int32s

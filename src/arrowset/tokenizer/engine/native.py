@@ -40,6 +40,7 @@ class Kernels:
         self.scan_json = self._function("scan_json", ctypes.c_char_p, _INT, _POINTER, _POINTER, _POINTER, _POINTER)
         self.add_strings = self._function("add_strings", _POINTER, _INT, _POINTER, _POINTER, _POINTER, _INT)
         self.add_merges = self._function("add_merges", _POINTER, _POINTER, _POINTER, _INT, _POINTER)
+        self.add_premerged = self._function("add_premerged", _POINTER, _POINTER)
         self.descend = self._function("descend", _POINTER, _INT, _POINTER, _INT, _INT)
 
     def _function(self, name: str, *arguments: Any) -> Any:

@@ -135,6 +135,7 @@ class Tables(Bound):
             edges, self.job.edge_shift = _pair_map(room + spare)
             self.job.node_count, self.job.node_room = layout.ROOTS, min(len(edges) * 3 // 4, layout.KEY_LIMIT)
             self.bind(edges=edges, node_values=np.full(self.job.node_room, -1, np.int32))
+            self.bind(first_nodes=np.full(layout.COMMON_CODES, layout.ABSENT, np.int32))
             if self._add(layout.VOCABULARY, tokens, ids) and self.job.node_count + spare < self.job.node_room:
                 return
         raise Unsupported("the vocabulary is too large for the tables")
@@ -182,9 +183,13 @@ class Tables(Bound):
         byte_tokens = self._set_byte_tokens(_ALPHABET if is_bytes else options["byte_fallback"] and _BYTE_TOKENS)
         if is_bytes and byte_tokens.min() < 0 and (options["byte_fallback"] or options["fuse_unk"]):
             raise Unsupported("no kernel covers byte-level BPE that lacks some bytes and falls back or fuses for them")
+        has_all_bytes = byte_tokens.min() >= 0
         if is_bytes and job.unknown >= 0:
             byte_tokens[byte_tokens < 0] = job.unknown
         operands = self._set_merges(merges)
+        self.bind(premerged=np.zeros(2 * layout.COMMON_CODES * is_bytes, np.int32))
+        if is_bytes and has_all_bytes:
+            self._set_premerged(merges, operands)
         # Where a merge takes a token that stands in for other text, its spelling does not tell what it spans.
         if np.isin(operands, [job.unknown, *(() if is_bytes else byte_tokens)]).any():
             self.arrays["joins"][:] = 1
@@ -213,6 +218,13 @@ class Tables(Bound):
         self.kernels.add_merges(self.address, *strings, count, operands.ctypes.data)
         return operands
 
+    def _set_premerged(self, merges: _Strings, operands: Array) -> None:
+        """See `kernels.premerge`."""
+        self.bind(fragment_ranks=_fragment_ranks(merges))
+        first_uses = np.full(self.arrays["node_values"].max() + 1, layout.ABSENT, np.int32)
+        np.minimum.at(first_uses, operands, np.arange(len(operands), dtype=np.int32) // 2)
+        self.kernels.add_premerged(self.address, first_uses.ctypes.data)
+
     def _set_added(self, pipeline: Pipeline) -> None:
         first_bytes = np.zeros(256, np.uint8)
         for root in (layout.RAW_TOKENS, layout.NORMALIZED_TOKENS):
@@ -231,6 +243,21 @@ class Tables(Bound):
         self.job.opener_count, self.job.cuts, self.job.sticky = len(seconds), cutting.rules, ord(cutting.sticky)
         self.job.hidden_tokens, self.job.inner_cuts = cutting.hidden, cutting.inner_rules
         self.job.anchored |= bool(cutting.inner_rules)
+
+
+def _fragment_ranks(merges: _Strings) -> Array:
+    """For each pair of bytes, the lowest rank of a merge between them that may take part of a character."""
+    alphabet = code_points(_ALPHABET)
+    byte_of = np.zeros(alphabet.max() + 1, np.int32)
+    byte_of[alphabet] = np.arange(256)
+    begins, gaps, ends = merges.bounds[:-1:2], merges.bounds[1::2], merges.bounds[2::2]
+    first, before, after = (byte_of.take(merges.codes[at], mode="clip") for at in (begins, gaps - 1, gaps))
+    takes_tail = (first & 0xC0 == 0x80) & (gaps - begins < 3)
+    takes_head = (after >= 0xC0) & (ends - gaps < 2 + (after >= 0xE0))
+    ranks = np.flatnonzero(takes_tail | takes_head)
+    lowest = np.full(1 << 16, layout.ABSENT, np.int32)
+    np.minimum.at(lowest, before[ranks] << 8 | after[ranks], ranks.astype(np.int32))
+    return lowest
 
 
 def _packed(text: str) -> int:

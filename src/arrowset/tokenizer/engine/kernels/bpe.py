@@ -8,7 +8,8 @@ A long word is merged in parts, which end at gaps that no merge spans.
 from arrowset.tokenizer.engine.kernels.buffers import doubt, emit
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.machine import LANES, smallest, unsigned_min
-from arrowset.tokenizer.engine.kernels.pairs import child, find, join_place, spelling_place, value_of
+from arrowset.tokenizer.engine.kernels.pairs import child, find, first_node, join_place, spelling_place, value_of
+from arrowset.tokenizer.engine.kernels.premerge import next_symbol
 from arrowset.tokenizer.engine.kernels.text import decode
 from arrowset.tokenizer.engine.layout import ABSENT, BYTE_BPE, KEY_LIMIT, NO_TOKEN, VOCABULARY, Int64s, Job
 
@@ -21,18 +22,12 @@ _SHORTEST_PART = 8
 
 
 @kernel
-def _rank(job: Job, left: int, right: int) -> int:
-    return find(job.merges, job.merge_shift, job.symbols[left], job.symbols[right])
-
-
-@kernel
-def _merge(job: Job, left: int, rank: int) -> int:
-    """Merge symbol `left` with the next, and return the index of the one that is gone."""
+def _merge(job: Job, left: int, symbol: int) -> tuple[int, int]:
+    """Make `symbol` of symbol `left` and the next. Returns the index of the one that is gone, and of the one after."""
     right: int = job.after[left]
     following = job.after[right]
-    job.symbols[left] = job.merged[rank]
-    job.after[left], job.before[following] = following, left
-    return right
+    job.symbols[left], job.after[left], job.before[following] = symbol, following, left
+    return right, following
 
 
 @kernel
@@ -47,20 +42,21 @@ def _least_rank(job: Job, count: int) -> int:
 @kernel
 def _merge_by_scanning(job: Job, count: int) -> None:
     """Here a rank carries its index in the low bits, so that one minimum gives both."""
-    ranks = job.ranks
+    ranks, symbols, merges, shift, merged = job.ranks, job.symbols, job.merges, job.merge_shift, job.merged
     for index in range(LANES):
         ranks[count + index] = ABSENT << _SCAN_BITS
-    ranks[0] = ABSENT << _SCAN_BITS
+    ranks[0] = best = ABSENT << _SCAN_BITS
     for index in range(1, count):
-        ranks[index] = _rank(job, index, index + 1) << _SCAN_BITS | index
-    best = _least_rank(job, count)
+        ranks[index] = entry = find(merges, shift, symbols[index], symbols[index + 1]) << _SCAN_BITS | index
+        best = unsigned_min(best, entry)
     while best >> _SCAN_BITS != ABSENT:
-        left = best & _SCAN_MASK
+        left, symbol = best & _SCAN_MASK, merged[best >> _SCAN_BITS]
         earlier = job.before[left]
-        ranks[_merge(job, left, best >> _SCAN_BITS)] = ranks[left] = ranks[earlier] = ABSENT << _SCAN_BITS
+        right, following = _merge(job, left, symbol)
+        ranks[right] = ranks[left] = ranks[earlier] = ABSENT << _SCAN_BITS
         # The scan leaves out the two new pairs, so that it runs while their ranks are on the way from memory.
-        first = _rank(job, earlier, left) << _SCAN_BITS | earlier
-        second = _rank(job, left, job.after[left]) << _SCAN_BITS | left
+        first = find(merges, shift, symbols[earlier], symbol) << _SCAN_BITS | earlier
+        second = find(merges, shift, symbol, symbols[following]) << _SCAN_BITS | left
         best = unsigned_min(unsigned_min(first, second), _least_rank(job, count))
         ranks[earlier], ranks[left] = first, second
 
@@ -90,7 +86,7 @@ def _pop(heap: Int64s, size: int) -> int:
 @kernel
 def _offer(job: Job, left: int, size: int) -> int:
     """Rank the pair at `left`, push it if it can merge, and return the size of the heap."""
-    rank = _rank(job, left, job.after[left])
+    rank = find(job.merges, job.merge_shift, job.symbols[left], job.symbols[job.after[left]])
     job.ranks[left] = rank
     if rank == ABSENT:
         return size
@@ -108,7 +104,7 @@ def _merge_by_heap(job: Job, count: int) -> None:
         entry = _pop(job.heap, size)
         rank, left = entry >> _HEAP_BITS, entry & _HEAP_MASK
         if job.ranks[left] == rank:
-            job.ranks[_merge(job, left, rank)] = ABSENT
+            job.ranks[_merge(job, left, job.merged[rank])[0]] = ABSENT
             size = _offer(job, left, _offer(job, job.before[left], size))
 
 
@@ -130,19 +126,46 @@ def _flush(job: Job, word: int, count: int) -> None:
 
 
 @kernel
-def _append(job: Job, word: int, count: int, symbol: int, size: int) -> int:
+def _part(job: Job, word: int, count: int, left: int, right: int) -> int:
+    """End the part if no merge spans the gap between two unmerged symbols. Returns the new number of symbols."""
+    if count >= _SHORTEST_PART and not job.joins[join_place(left, right)]:
+        _flush(job, word, count)
+        return 0
+    return count
+
+
+@kernel
+def _push(job: Job, count: int, symbol: int, size: int) -> int:
     """Add a symbol of `size` bytes, and return the new number of symbols."""
     if symbol < 0:
         # Offsets after a dropped symbol slip in `tokenizers`, and a missing unknown token is its error to raise.
         if job.details or job.unknown != NO_TOKEN:
             doubt(job)
         return count
-    if count >= _SHORTEST_PART and not job.joins[join_place(job.symbols[count], symbol)]:
-        _flush(job, word, count)
-        count = 0
     count += 1
     job.symbols[count], job.starts[count + 1] = symbol, job.starts[count] + size
     job.before[count], job.after[count] = count - 1, count + 1
+    return count
+
+
+@kernel
+def _append(job: Job, word: int, count: int, symbol: int, size: int) -> int:
+    """Add an unmerged symbol after another, in a new part if need be."""
+    if symbol >= 0:
+        count = _part(job, word, count, job.symbols[count], symbol)
+    return _push(job, count, symbol, size)
+
+
+@kernel
+def _append_bytes(job: Job, word: int, end: int) -> int:
+    """Gaps are judged by the bytes beside them, even where a symbol is a whole character."""
+    at, count, last = word, 0, 0
+    while at < end:
+        symbol, after = next_symbol(job, at, end)
+        if symbol >= 0:
+            count = _part(job, word, count, last, job.byte_tokens[job.text[at]])
+            last = job.byte_tokens[job.text[after - 1]]
+        count, at = _push(job, count, symbol, after - at), after
     return count
 
 
@@ -161,7 +184,7 @@ def _append_characters(job: Job, word: int, end: int) -> int:
     while at < end:
         code, after = decode(job.text, at)
         after = min(after, end)
-        symbol = value_of(job, child(job, VOCABULARY, code))
+        symbol = value_of(job, first_node(job, code))
         if symbol < 0 and has_byte_tokens(job, at, after):
             for place in range(at, after):
                 count = _append(job, word, count, job.byte_tokens[job.text[place]], 1)
@@ -205,10 +228,6 @@ def encode_bpe(job: Job, begin: int, end: int) -> None:
     if token >= 0:
         emit(job, token, begin, end)
         return
-    job.starts[1] = count = 0
-    if job.model == BYTE_BPE:
-        for at in range(begin, end):
-            count = _append(job, begin, count, job.byte_tokens[job.text[at]], 1)
-    else:
-        count = _append_characters(job, begin, end)
+    job.starts[1] = 0
+    count = _append_bytes(job, begin, end) if job.model == BYTE_BPE else _append_characters(job, begin, end)
     _flush(job, begin, count)

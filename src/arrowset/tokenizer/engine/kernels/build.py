@@ -11,7 +11,7 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from arrowset import config
-from arrowset.tokenizer.engine.kernels import rows, vocabulary
+from arrowset.tokenizer.engine.kernels import premerge, rows, vocabulary
 from arrowset.tokenizer.engine.kernels.jit import KERNELS, symbol_of, translate
 from arrowset.tokenizer.engine.native import host_machine
 
@@ -22,6 +22,7 @@ ENTRY_POINTS: list[Any] = [
     vocabulary.add_strings,
     vocabulary.add_merges,
     vocabulary.descend,
+    premerge.add_premerged,
 ]
 _PREFIX = "arrowset_"
 _MOST_PROCESSES = 8

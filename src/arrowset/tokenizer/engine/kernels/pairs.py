@@ -8,7 +8,18 @@ into the next, which is rare enough to be predicted: a lookup is one load, and n
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.machine import lowest_bit, matching, shift_down, unsigned_min
 from arrowset.tokenizer.engine.kernels.text import decode
-from arrowset.tokenizer.engine.layout import ABSENT, BUCKET, JOIN_BITS, KEY_BITS, SPELLING_BITS, VALUE_BITS, Int64s, Job
+from arrowset.tokenizer.engine.layout import (
+    ABSENT,
+    BUCKET,
+    COMMON_CODES,
+    JOIN_BITS,
+    KEY_BITS,
+    SPELLING_BITS,
+    VALUE_BITS,
+    VOCABULARY,
+    Int64s,
+    Job,
+)
 
 MIXER = 0x9E3779B97F4A7C15 - (1 << 64)
 _SPELLING_MIXER = 0x9E377
@@ -47,6 +58,12 @@ def store(table: Int64s, shift: int, first: int, second: int, value: int) -> Non
 def child(job: Job, node: int, code: int) -> int:
     """The node of the trie that `code` leads to from `node`, or ABSENT."""
     return find(job.edges, job.edge_shift, node, code)
+
+
+@kernel
+def first_node(job: Job, code: int) -> int:
+    """The child of the vocabulary's root, which is the lookup most often made."""
+    return job.first_nodes[code] if code < COMMON_CODES else child(job, VOCABULARY, code)
 
 
 @kernel

@@ -10,7 +10,7 @@ from arrowset.tokenizer.engine.kernels.bpe import has_byte_tokens
 from arrowset.tokenizer.engine.kernels.buffers import doubt, emit
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.machine import choose
-from arrowset.tokenizer.engine.kernels.pairs import child, longest_match, value_of
+from arrowset.tokenizer.engine.kernels.pairs import child, first_node, longest_match, value_of
 from arrowset.tokenizer.engine.kernels.text import decode
 from arrowset.tokenizer.engine.layout import ABSENT, VOCABULARY, Job
 
@@ -28,7 +28,7 @@ def _advance(job: Job, walks: int, code: int, start: int, stop: int) -> int:
     winner, top, score, alive, near_ties = 0, _NO_PATH, _NO_PATH, 0, 0
     for index in range(walks + 1):
         walk = heap[index]
-        node = child(job, walk & _NODE_MASK, code)
+        node = child(job, walk & _NODE_MASK, code) if index < walks else first_node(job, code)
         # The root scores as no token does, and stands in for a walk that fell off the trie.
         walk = walk & ~_NODE_MASK | choose(node != ABSENT, node, VOCABULARY)
         score = node_scores[walk & _NODE_MASK]
