@@ -14,11 +14,11 @@ from arrowset.formats.reader import Reader
 from arrowset.formats.spec import Format
 from arrowset.ops.columns import flatten
 from arrowset.ops.select import checked_row, checked_rows, is_row_number
-from arrowset.schema.arrays import Typed
+from arrowset.schema.arrays import Typed, to_numpy
 from arrowset.schema.base import FeatureType
 from arrowset.schema.decode import decoder
 from arrowset.schema.fields import export, features_of
-from arrowset.table.buffers import NUMBERS, numbers
+from arrowset.table.buffers import NUMBERS
 from arrowset.table.gather import join
 from arrowset.table.view import View
 
@@ -73,7 +73,7 @@ class Column(Sequence[Any]):
         if self._format.type is None and field.type.id in NUMBERS:
             values = join([self._view.column(self.column_name)])
             if not values.null_count:  # What NumPy would make of the Python numbers, without making them.
-                array = numbers(values)
+                array = to_numpy(values)
                 wide = np.float64 if array.dtype.kind == "f" else np.uint64 if array.dtype == np.uint64 else np.int64
                 return array.astype(dtype or wide)
         return np.asarray(self[:], dtype)

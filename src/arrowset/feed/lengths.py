@@ -6,8 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from arrowset.errors import ArgumentError
+from arrowset.schema.arrays import from_numpy, to_numpy
+from arrowset.schema.base import Values
 from arrowset.table import buffers
-from arrowset.table.gather import Values, join, plan, wrap
+from arrowset.table.gather import join, plan
 from arrowset.table.selection import IndexArray
 from arrowset.table.view import View
 
@@ -24,7 +26,7 @@ def length_reader(view: View, name: str) -> Callable[[IndexArray], IndexArray]:
         raise ArgumentError(f"group_by_length needs a column of lists, strings or lengths, but {name!r} holds {kind}.")
 
     def bounds_of(chunk: int) -> pa.Array:
-        return wrap(np.asarray(buffers.offsets(stored.chunk(chunk))))
+        return from_numpy(np.asarray(buffers.offsets(stored.chunk(chunk))))
 
     def lengths(rows: IndexArray) -> IndexArray:
         gather = plan(stored.bounds, selection.resolve(rows))
@@ -34,4 +36,4 @@ def length_reader(view: View, name: str) -> Callable[[IndexArray], IndexArray]:
 
 
 def _numbers(values: Values) -> IndexArray:
-    return buffers.numbers(join([values]))
+    return to_numpy(join([values]))

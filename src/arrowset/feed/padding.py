@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from arrowset.errors import ArgumentError, ArgumentTypeError, CastError, missing_column, whole_number
+from arrowset.schema.arrays import chunks_of, from_numpy, to_numpy
 from arrowset.schema.fields import feature_of
 from arrowset.table import buffers
-from arrowset.table.gather import chunks_of, join, take, wrap
+from arrowset.table.gather import join, take
 
 # The target that the losses of torch and transformers leave out. Zero would be learned as a real label.
 _DEFAULTS = {"labels": -100}
@@ -71,7 +72,7 @@ class Padding:
         shifts = new_starts[:-1] + (widths - lengths if self.left else 0) - (starts[:-1] - starts[0])
         places = np.arange(len(items)) + np.repeat(shifts, lengths)
         padded = _scatter(items, places, new_starts[-1], self._filler(name, items))
-        return type(lists).from_arrays(wrap(new_starts), padded, type=lists.type)
+        return type(lists).from_arrays(from_numpy(new_starts), padded, type=lists.type)
 
     def _filler(self, name: str, items: pa.Array) -> pa.Array:
         """One item of padding. Where items are lists, such as character offsets, it has the first one's shape."""
@@ -88,12 +89,12 @@ class Padding:
 def _scatter(items: pa.Array, places: buffers.Array, size: int, filler: pa.Array) -> pa.Array:
     """An array of `size` with `items` at `places`, and `filler` everywhere else."""
     if items.type.id in buffers.NUMBERS and not items.null_count and not filler.null_count:
-        numbers = buffers.numbers(filler).repeat(size)
-        numbers[places] = buffers.numbers(items)
-        return wrap(numbers)
+        numbers = to_numpy(filler).repeat(size)
+        numbers[places] = to_numpy(items)
+        return from_numpy(numbers)
     sources = np.full(size, len(items))
     sources[places] = np.arange(len(items))
-    return take(pa.concat_arrays([items, filler]), wrap(sources))
+    return take(pa.concat_arrays([items, filler]), from_numpy(sources))
 
 
 def _filled(like: Any, value: Any) -> Any:

@@ -13,9 +13,9 @@ from arrowset.formats.frames import FRAMES
 from arrowset.formats.python import PythonColumn
 from arrowset.formats.spec import Format
 from arrowset.formats.tensors import NumPyColumn, TensorColumn
+from arrowset.schema.base import Values
 from arrowset.schema.decode import decoder
 from arrowset.schema.fields import export_schema, feature_of
-from arrowset.table.gather import Values
 
 
 class Codec:

@@ -10,11 +10,12 @@ from arrowset.extras import require
 from arrowset.formats.backends import NumPy
 from arrowset.formats.python import PythonColumn
 from arrowset.formats.tensors import NumPyColumn
+from arrowset.schema.arrays import chunks_of, to_numpy
+from arrowset.schema.base import Values
 from arrowset.schema.containers import ArrayND
 from arrowset.schema.decode import decoder
 from arrowset.schema.fields import export, feature_of
 from arrowset.table import buffers
-from arrowset.table.gather import Values, chunks_of
 
 _STORED_DTYPES = NumPy({"dtype": None})
 _FEWEST_ROWS_FOR_THREADS = 10_000
@@ -81,5 +82,5 @@ def _would_round(values: Values) -> bool:
 
 
 def _is_large(integers: pa.Array) -> bool:
-    numbers = buffers.numbers(integers)
+    numbers = to_numpy(integers)
     return bool(numbers.max(initial=0) > 2**53 or numbers.min(initial=0) < -(2**53))

@@ -4,10 +4,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from arrowset.schema.base import Values
 from arrowset.schema.decode import Decoder
 from arrowset.table import pylist
 from arrowset.table.buffers import Array, Get, Span
-from arrowset.table.gather import Values
 
 
 class PythonColumn:

@@ -14,10 +14,12 @@ import pyarrow as pa
 
 from arrowset.formats.backends import Backend, NumPy
 from arrowset.formats.python import PythonColumn
+from arrowset.schema.arrays import chunks_of, to_numpy
+from arrowset.schema.base import Values
 from arrowset.schema.decode import decoder
 from arrowset.table import buffers, pylist
 from arrowset.table.buffers import Array, Get, Span
-from arrowset.table.gather import Values, chunks_of, join
+from arrowset.table.gather import join
 
 
 class Block(NamedTuple):
@@ -81,7 +83,7 @@ class TensorColumn:
     def _scalar_getter(self, array: pa.Array) -> Get:
         backend, tensor = self._backend, self._backend.tensor
         if array.type.id in buffers.NUMBERS:
-            values = buffers.numbers(array)
+            values = to_numpy(array)
             return buffers.or_null(array, lambda row: tensor(values[row, ...]), lambda: tensor(np.array(np.nan)))
         get = pylist.getter(array)
         return lambda row: tensorize(get(row), backend)
@@ -89,7 +91,7 @@ class TensorColumn:
     def _list_getter(self, array: pa.Array, feature: Any) -> Get:
         backend, bounds, items = self._backend, buffers.offsets(array), array.values
         if items.type.id in buffers.NUMBERS and not items.null_count:
-            values, tensor = buffers.numbers(items), backend.tensor
+            values, tensor = to_numpy(items), backend.tensor
             return buffers.or_null(array, lambda row: tensor(values[bounds[row] : bounds[row + 1]]))
         span = self._item_spanner(items, getattr(feature, "feature", None))
         shape = getattr(feature, "shape", None)
@@ -113,7 +115,7 @@ class TensorColumn:
     def _item_spanner(self, array: pa.Array, feature: Any) -> Span:
         backend, kind = self._backend, array.type.id
         if kind in buffers.NUMBERS and not array.null_count:
-            values, tensor = buffers.numbers(array), backend.tensor
+            values, tensor = to_numpy(array), backend.tensor
             return lambda start, stop: tensor(values[start:stop])
         if _is_text(array, feature) and not array.null_count:
             texts = pylist.spanner(array)
@@ -139,7 +141,7 @@ class NumPyColumn(TensorColumn):
 
     def _scalar_getter(self, array: pa.Array) -> Get:
         if array.type.id in buffers.NUMBERS:
-            values = buffers.numbers(array)
+            values = to_numpy(array)
             nan = values.dtype.type("nan") if values.dtype.kind == "f" else np.float64("nan")
             return buffers.or_null(array, values.__getitem__, lambda: nan)
         if _is_time(array):
@@ -180,7 +182,7 @@ def block_reader(array: pa.Array, shape: tuple[Any, ...] | None = None) -> Calla
     is_bool = array.type.id == buffers.BOOL
     if not is_bool and array.type.id not in buffers.NUMBERS:
         return None
-    values = buffers.booleans(array) if is_bool else buffers.numbers(array)
+    values = buffers.booleans(array) if is_bool else to_numpy(array)
     validity = buffers.validity(array)
 
     def read(start: int, stop: int) -> Block | None:

@@ -16,8 +16,10 @@ from xxhash import xxh3_64_intdigest
 from arrowset.ops.sort import sorted_rows
 from arrowset.run.change import Change
 from arrowset.run.runner import RunOptions, run_op
-from arrowset.table.buffers import STRINGS, numbers
-from arrowset.table.gather import Values, chain, join, wrap
+from arrowset.schema.arrays import from_numpy, to_numpy
+from arrowset.schema.base import Values
+from arrowset.table.buffers import STRINGS
+from arrowset.table.gather import chain, join
 from arrowset.table.pylist import to_list
 from arrowset.table.selection import IndexArray, Range, as_array
 from arrowset.table.view import View
@@ -55,7 +57,7 @@ def first_rows(view: View, options: RunOptions) -> IndexArray:
     current, seen = None, set[Any]()
     for start in range(0, view.num_rows, step):
         rows = as_array(order.resolve(range(start, min(start + step, view.num_rows))))
-        codes = numbers(join([hashes.column(_HASH, rows)]))
+        codes = to_numpy(join([hashes.column(_HASH, rows)]))
         as_next = np.append(codes[1:] == codes[:-1], True)  # The rows at either end may match across the cut.
         suspect = as_next | np.roll(as_next, 1)
         rows = rows[suspect]
@@ -88,4 +90,4 @@ class RowHashes:
 
     def __call__(self, batch: View, start: int) -> Change:
         codes = np.fromiter(map(xxh3_64_intdigest, _keys(batch.table())), np.uint64, batch.num_rows)
-        return Change(pa.Table.from_arrays([wrap(codes)], [_HASH]), (_HASH,), batch.num_rows)
+        return Change(pa.Table.from_arrays([from_numpy(codes)], [_HASH]), (_HASH,), batch.num_rows)

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from arrowset.errors import ArgumentError, ArgumentTypeError
 from arrowset.ops.call import Call, Outcome
 from arrowset.run.change import NO_COLUMNS, Change
+from arrowset.schema.base import Values
 from arrowset.schema.numbers import as_ndarray
 from arrowset.table.buffers import booleans
-from arrowset.table.gather import Values, join
+from arrowset.table.gather import join
 from arrowset.table.view import View
 
 _BATCHES_AT_ONCE = 16

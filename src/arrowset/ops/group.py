@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from arrowset.errors import ArgumentError, LimitError
 from arrowset.ops.filter import mask_of
+from arrowset.schema.arrays import from_numpy
 from arrowset.schema.containers import List
 from arrowset.schema.fields import feature_of, field_of
-from arrowset.table.gather import join, wrap
+from arrowset.table.gather import join
 from arrowset.table.pylist import to_list
 from arrowset.table.selection import IndexArray
 from arrowset.table.view import View
@@ -19,7 +20,7 @@ from arrowset.table.view import View
 
 def grouped(table: pa.Table, bounds: IndexArray) -> pa.Table:
     """One row for each span `bounds[i]..bounds[i + 1]` of `table`."""
-    offsets = wrap(bounds.astype(np.int32))
+    offsets = from_numpy(bounds.astype(np.int32))
     schema = pa.schema([field_of(field.name, List(feature_of(field))) for field in table.schema])
     items = [join([column]) for column in table.columns]
     if all(isinstance(each, pa.Array) for each in items):

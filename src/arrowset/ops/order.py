@@ -15,8 +15,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from arrowset.config import cpu_count
-from arrowset.table.buffers import BINARIES, BOOL, NUMBERS, STRINGS, booleans, numbers, offsets
-from arrowset.table.gather import join, wrap
+from arrowset.schema.arrays import from_numpy, to_numpy
+from arrowset.table.buffers import BINARIES, BOOL, NUMBERS, STRINGS, booleans, offsets
+from arrowset.table.gather import join
 from arrowset.table.selection import IndexArray
 
 _LEAST_ROWS = 2000
@@ -66,7 +67,7 @@ def _settle_ties(order: IndexArray, codes: Codes, table: pa.Table, keys: Sequenc
 
     def settle(places: IndexArray) -> None:
         rows = order[places]
-        order[places] = rows[_arrow_order(table.take(wrap(rows)), keys, nulls_first)]
+        order[places] = rows[_arrow_order(table.take(from_numpy(rows)), keys, nulls_first)]
 
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(settle, [tied[start:stop] for start, stop in pairwise([*cuts, len(tied)])]))
@@ -81,7 +82,7 @@ def _arrow_order(table: pa.Table, keys: Sequence[SortKey], nulls_first: bool) ->
         (pc.field(table.schema.get_field_index(column)), "descending" if descending else "ascending", nulls)
         for column, descending in keys
     ]
-    return numbers(pc.sort_indices(table, sort_keys=sort_keys)).view(np.int64)
+    return to_numpy(pc.sort_indices(table, sort_keys=sort_keys)).view(np.int64)
 
 
 def _missing(array: pa.Array) -> NDArray[np.bool_] | None:
@@ -101,7 +102,7 @@ def _codes(array: pa.Array) -> tuple[Codes, bool] | None:
         array = array.view(pa.int64() if array.type.bit_width == 64 else pa.int32())
     if array.type.id not in NUMBERS:
         return None
-    values = numbers(array)
+    values = to_numpy(array)
     unsigned = np.dtype(f"u{values.itemsize}")
     sign = unsigned.type(1 << (8 * values.itemsize - 1))
     if values.dtype.kind == "f":

@@ -14,7 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from arrowset.errors import ArgumentError, listed, missing_column, whole_number
-from arrowset.schema.arrays import concatenate, list_parts, offsets_of
+from arrowset.schema.arrays import concatenate, list_parts, offsets_of, to_numpy
 from arrowset.schema.widen import common_schema, conform
 from arrowset.table import buffers
 from arrowset.table.view import View
@@ -152,7 +152,7 @@ def _flatten(name: str, column: pa.ChunkedArray, first_row: int) -> tuple[NDArra
     if present := buffers.validity(items):
         row = first_row + lengths.cumsum().searchsorted(present[0 : len(items)].argmin(), "right")
         raise ArgumentError(f"Row {row} of column {name!r} has a null among its tokens. Replace it before packing.")
-    return buffers.booleans(items)[0 : len(items)] if items.type.id == buffers.BOOL else buffers.numbers(items), lengths
+    return buffers.booleans(items)[0 : len(items)] if items.type.id == buffers.BOOL else to_numpy(items), lengths
 
 
 def _table(tokens: dict[str, NDArray[Any]], bounds: Ints, schema: pa.Schema) -> pa.Table:

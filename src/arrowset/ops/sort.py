@@ -17,9 +17,9 @@ from arrowset.config import cache_root
 from arrowset.errors import ArgumentError, ArgumentTypeError
 from arrowset.ops.order import SortKey, stable_order
 from arrowset.run.runner import RunOptions, run_source
-from arrowset.table.buffers import numbers
+from arrowset.schema.arrays import from_numpy, to_numpy
 from arrowset.table.files import ArrowFile, write_file
-from arrowset.table.gather import join, wrap
+from arrowset.table.gather import join
 from arrowset.table.listed import ListedRows
 from arrowset.table.selection import IndexArray, Selection, as_array, selection_of
 from arrowset.table.view import View
@@ -76,7 +76,7 @@ class LargeSort:
         runs = [self._run(np.arange(start, min(start + self.run_rows, count)), splitters) for start in starts]
         for slices in zip(*runs, strict=True):
             part = pa.concat_tables(slices)  # In the order of the runs, so equal keys are in the order of their rows.
-            yield pa.Table.from_arrays([wrap(numbers(join([part[_ROW]]))[self._order(part)])], [_ROW])
+            yield pa.Table.from_arrays([from_numpy(to_numpy(join([part[_ROW]]))[self._order(part)])], [_ROW])
 
     def _run(self, rows: IndexArray, splitters: IndexArray) -> list[pa.Table]:
         """The given rows, sorted, on disk, and cut before each of the `splitters`."""
@@ -88,12 +88,12 @@ class LargeSort:
         cuts = (is_own.cumsum() - is_own)[np.isin(merged, splitters)[order]]
         cache_root().mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache_root()) as folder:  # The mapping outlives the file's name.
-            write_file(Path(folder, "run"), [table.take(wrap(order[is_own]))], table.schema)
+            write_file(Path(folder, "run"), [table.take(from_numpy(order[is_own]))], table.schema)
             run = ArrowFile(Path(folder, "run")).table
         return [run.slice(start, stop - start) for start, stop in pairwise([0, *cuts, len(rows)])]
 
     def _numbered(self, rows: range | IndexArray) -> pa.Table:
-        return self.view.table(rows).append_column(_ROW, wrap(as_array(rows)))
+        return self.view.table(rows).append_column(_ROW, from_numpy(as_array(rows)))
 
     def _order(self, table: pa.Table) -> IndexArray:
         return stable_order(table, self.keys, self.nulls_first)

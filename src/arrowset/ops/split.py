@@ -8,9 +8,9 @@ from numbers import Integral, Real
 import numpy as np
 
 from arrowset.errors import ArgumentError
+from arrowset.schema.arrays import to_numpy
 from arrowset.schema.fields import feature_of
 from arrowset.schema.scalars import ClassLabel
-from arrowset.table.buffers import numbers
 from arrowset.table.gather import join
 from arrowset.table.selection import IndexArray
 from arrowset.table.view import View
@@ -46,7 +46,7 @@ def stratified(
     if not isinstance(feature := feature_of(view.placed(column)[0]), ClassLabel):
         raise ArgumentError(f"Column {column!r} is {feature}, not a ClassLabel. Call class_encode_column first.")
     values = join([view.column(column)])
-    labels = numbers(values.fill_null(feature.num_classes) if values.null_count else values) + 1  # -1 is a label.
+    labels = to_numpy(values.fill_null(feature.num_classes) if values.null_count else values) + 1  # -1 is a label.
     counts = np.bincount(labels)
     counts = counts[counts > 0]
     if counts.min() < 2 or min(train, test) < len(counts):

@@ -18,9 +18,9 @@ from arrowset.cache.records import fresh_name
 from arrowset.run.change import Change
 from arrowset.run.parts import BatchWriter, Part
 from arrowset.run.pieces import Extent, FilePiece, Folder, Piece, map_rows
+from arrowset.schema.arrays import from_numpy
 from arrowset.schema.widen import common_schema, conform
 from arrowset.table.files import write_file
-from arrowset.table.gather import wrap
 from arrowset.table.selection import IndexArray, Rows, Selection, as_array, as_range
 from arrowset.table.view import View
 
@@ -179,7 +179,7 @@ def _index_file(pieces: list[FilePiece], folder: Folder) -> str:
     """Write the source rows of `pieces` as one record batch, without holding them in memory."""
     pieces = [piece for piece in pieces if piece.num_rows]
     rows = as_array(pieces[0].rows()) if len(pieces) == 1 else _joined_rows(pieces, folder)
-    table = pa.Table.from_arrays([wrap(rows)], ["rows"])
+    table = pa.Table.from_arrays([from_numpy(rows)], ["rows"])
     name = f"{fresh_name()}.arrow"
     write_file(os.path.join(folder.path, name), [table], table.schema)
     return name

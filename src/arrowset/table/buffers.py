@@ -56,9 +56,6 @@ def booleans(array: pa.Array) -> Bits:
     return Bits(array.buffers()[1], array.offset)
 
 
-numbers = arrays.to_numpy
-
-
 def offsets(array: pa.Array) -> "memoryview | range":
     """Where each row of a list array starts in `array.values`, or of a string array in its bytes; then the end."""
     kind = array.type.id

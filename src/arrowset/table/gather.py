@@ -15,10 +15,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from arrowset.schema.arrays import from_numpy
+from arrowset.schema.arrays import chunks_of, from_numpy
+from arrowset.schema.base import Values
 from arrowset.table.selection import IndexArray, Rows, as_array
 
-Values: TypeAlias = pa.Array | pa.ChunkedArray
 Chunks: TypeAlias = Callable[[int], pa.Array]
 Plan: TypeAlias = Callable[[Chunks], Values]
 
@@ -26,9 +26,6 @@ Plan: TypeAlias = Callable[[Chunks], Values]
 _ROWS_WORTH_A_TAKE = 4
 _BYTES_OF_2_31_BITS = 1 << 28
 _OVERFLOW = (pa.ArrowInvalid, pa.ArrowCapacityError)
-
-
-wrap = from_numpy
 
 
 @cache
@@ -53,11 +50,6 @@ def take(array: pa.Array, indices: pa.Array) -> Values:
         return chain([take(array, indices[:half]), take(array, indices[half:])])
 
 
-def chunks_of(values: Values) -> list[pa.Array]:
-    """The arrays that `values` consists of."""
-    return values.chunks if isinstance(values, pa.ChunkedArray) else [values]
-
-
 def chain(pieces: Sequence[Values]) -> pa.ChunkedArray:
     """One or more pieces end to end, without a copy."""
     return pa.chunked_array([chunk for piece in pieces for chunk in chunks_of(piece)], pieces[0].type)
@@ -66,8 +58,8 @@ def chain(pieces: Sequence[Values]) -> pa.ChunkedArray:
 def join(pieces: Sequence[Values]) -> Values:
     """One or more pieces end to end, as one array unless they pass 2^31 bytes or items."""
     arrays = [chunk for piece in pieces for chunk in chunks_of(piece)]
-    if len(arrays) < 2:
-        return arrays[0] if arrays else pa.nulls(0, pieces[0].type)
+    if len(arrays) == 1:
+        return arrays[0]
     try:
         return pa.concat_arrays(arrays)
     except _OVERFLOW:
@@ -82,7 +74,7 @@ def plan(bounds: NDArray[np.int64], rows: Rows) -> Plan:
         return _plan_span(bounds.data, rows.start, rows.start + len(rows))
     rows = as_array(rows)
     if len(bounds) == 2:
-        indices = wrap(rows)
+        indices = from_numpy(rows)
         return lambda chunk: take(chunk(0), indices)
     return _plan_scattered(bounds, rows)
 
@@ -113,7 +105,7 @@ def _plan_scattered(bounds: NDArray[np.int64], rows: IndexArray) -> Plan:
         places = list(zip(owners.tolist(), local.tolist(), strict=True))
         return lambda chunk: join([chunk(owner).slice(row, 1) for owner, row in places])
 
-    indices = wrap(local if order is None else local[order])
+    indices = from_numpy(local if order is None else local[order])
     runs = [(grouped.item(start), indices.slice(start, stop - start)) for start, stop in pairwise([*starts, len(rows)])]
 
     def by_chunk(chunk: Chunks) -> Values:
@@ -123,7 +115,7 @@ def _plan_scattered(bounds: NDArray[np.int64], rows: IndexArray) -> Plan:
         return by_chunk
     inverse = np.empty_like(order)
     inverse[order] = np.arange(len(order))
-    restore = wrap(inverse)
+    restore = from_numpy(inverse)
 
     def in_order(chunk: Chunks) -> Values:
         gathered = by_chunk(chunk)

@@ -1,6 +1,6 @@
 """A selection whose row numbers are themselves a stored column, and so need not fit in memory."""
 
-from arrowset.table.buffers import numbers
+from arrowset.schema.arrays import to_numpy
 from arrowset.table.gather import join
 from arrowset.table.selection import Rows, Selection, as_array
 from arrowset.table.view import View
@@ -19,7 +19,7 @@ class ListedRows(Selection):
         return int(as_array(self.resolve(range(position, position + 1)))[0])
 
     def resolve(self, rows: Rows) -> Rows:
-        return numbers(join([self._view.column(self._view.names[0], rows)]))
+        return to_numpy(join([self._view.column(self._view.names[0], rows)]))
 
     def token(self) -> str:
         return self._view.digest(lambda file: str(file.token))

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from arrowset.schema.arrays import chunks_of, to_numpy
+from arrowset.schema.base import Values
 from arrowset.table import buffers
 from arrowset.table.buffers import Array, Get, Span
-from arrowset.table.gather import Values, chunks_of
 
 # A memoryview makes Python numbers faster than NumPy or pyarrow does, but has no half precision.
 _VIEWABLE = {kind for kind in buffers.NUMBERS if kind != pa.float16().id}
@@ -38,7 +39,7 @@ def getter(array: pa.Array) -> Get:
     kind = array.type.id
     get: Get
     if kind in _VIEWABLE:
-        get = buffers.numbers(array).data.__getitem__
+        get = to_numpy(array).data.__getitem__
     elif kind == buffers.BOOL:
         get = buffers.booleans(array).at
     elif kind in buffers.STRINGS or kind in buffers.BINARIES:
@@ -55,7 +56,7 @@ def getter(array: pa.Array) -> Get:
 def spanner(array: pa.Array) -> Span:
     """A function from a range of rows of `array` to the list of their stored Python values."""
     if array.type.id in _VIEWABLE and not array.null_count:
-        values = buffers.numbers(array).data
+        values = to_numpy(array).data
         return lambda start, stop: values[start:stop].tolist()
     if _holds_number_lists(array.type) and not array.null_count:
         return collecting_later(_number_lists_spanner(array))
@@ -108,7 +109,7 @@ def _text_getter(array: pa.Array) -> Get:
 def _list_getter(array: pa.Array) -> Get:
     bounds, items = buffers.offsets(array), array.values
     if items.type.id in _VIEWABLE and not items.null_count:
-        values = buffers.numbers(items).data
+        values = to_numpy(items).data
         return lambda row: values[bounds[row] : bounds[row + 1]].tolist()
     span = spanner(items)
     return lambda row: span(bounds[row], bounds[row + 1])
@@ -125,7 +126,7 @@ def _number_lists_spanner(array: pa.Array) -> Span:
             return [values[begin - first : end - first] for begin, end in pairwise(bounds[start : stop + 1])]
 
         return nested
-    numbers = buffers.numbers(items)
+    numbers = to_numpy(items)
 
     def span(start: int, stop: int) -> Any:
         if start == stop:

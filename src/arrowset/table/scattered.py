@@ -15,8 +15,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from arrowset.errors import DamagedDataError
+from arrowset.schema.arrays import from_numpy
 from arrowset.table import buffers
-from arrowset.table.gather import take, wrap
+from arrowset.table.gather import take
 from arrowset.table.selection import IndexArray
 
 Int64s = NDArray[np.int64]
@@ -254,4 +255,4 @@ def _copy(addresses: Int64s, sizes: Int64s) -> Any:
     # Arrow reserves its output by the mean length of a value, which it finds from the two outer offsets.
     offsets[0], offsets[-1] = 0, 2 * total + size + 64
     values = pa.Array.from_buffers(_LARGE_BINARY, 2 * count + 1, [None, pa.py_buffer(offsets), _memory()], 0)
-    return take(values, wrap(np.arange(1, 2 * count, 2))).buffers()[2]
+    return take(values, from_numpy(np.arange(1, 2 * count, 2))).buffers()[2]

@@ -16,8 +16,9 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
+from arrowset.schema.base import Values
 from arrowset.table.files import ArrowFile
-from arrowset.table.gather import Values, chain, join, plan
+from arrowset.table.gather import chain, join, plan
 from arrowset.table.scattered import Scattered
 from arrowset.table.selection import Rows, as_array, combine_tokens
 
@@ -93,6 +94,8 @@ class Stored:
     @cached_property
     def row_bytes(self) -> float:
         """The mean size of a row, from a sample of the chunks."""
+        if pa.types.is_primitive(self.data.type) and self.data.type != pa.null():
+            return float(self.data.type.bit_width / 8)
         count = self.data.num_chunks
         sample = [self.chunk(index) for index in range(0, count, -(-count // _SAMPLED_CHUNKS) or 1)]
         return float(sum(chunk.nbytes for chunk in sample) / max(sum(map(len, sample)), 1))

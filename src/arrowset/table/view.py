@@ -11,8 +11,9 @@ from typing import Any
 import pyarrow as pa
 
 from arrowset.errors import ArgumentError, listed, missing_column
+from arrowset.schema.base import Values
 from arrowset.table.files import ArrowFile
-from arrowset.table.gather import Plan, Values, plan
+from arrowset.table.gather import Plan, plan
 from arrowset.table.selection import Range, Rows, Selection, combine_tokens, selection_of
 from arrowset.table.stored import FileColumn, FileDigest, FileSet, Stored
 

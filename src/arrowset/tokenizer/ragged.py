@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from arrowset.errors import ArgumentError, TokenizerError, listed
 from arrowset.extras import require
 from arrowset.schema.arrays import MAX_OFFSET, from_numpy, list_array
-from arrowset.table.gather import Values, chain
+from arrowset.schema.base import Values
+from arrowset.table.gather import chain
 from arrowset.table.pylist import collecting_later, ready_made, to_list
 from arrowset.tokenizer.runs import Ints
 

@@ -15,9 +15,10 @@ import pyarrow as pa
 from arrowset.errors import CastError
 from arrowset.formats.codec import codec_for
 from arrowset.formats.spec import PLAIN
+from arrowset.schema.base import Values
 from arrowset.schema.encode import encode_column
 from arrowset.schema.objects import split_dicts
-from arrowset.table.gather import Values, join
+from arrowset.table.gather import join
 from arrowset.table.selection import Range, Rows, Selection, selection_of
 from arrowset.table.stored import Stored
 from arrowset.table.view import Placed, View

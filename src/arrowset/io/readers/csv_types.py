@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arrowset.io.readers.buffers import text_array_of
-from arrowset.schema.arrays import from_numpy
+from arrowset.schema.arrays import from_numpy, to_numpy
 from arrowset.table import buffers
 
 MARKER, BOOLEAN, INTEGER, FLOAT, TEXT = 1, 2, 4, 8, 16
@@ -185,14 +185,14 @@ def _has_prefix(cells: pa.Array) -> bool:
 
 
 def _integer_flags(values: pa.Array) -> int:
-    numbers = buffers.numbers(values.drop_null() if values.null_count else values)
+    numbers = to_numpy(values.drop_null() if values.null_count else values)
     low, high = int(numbers.min()), int(numbers.max())
     return INTEGER | (_NEGATIVE if low < 0 else 0) | (_PAST_FLOAT if max(-low, high) > _EXACT_IN_FLOAT else 0)
 
 
 def _check_floats(cells: pa.Array, values: pa.Array) -> tuple[int, pa.Array] | None:
     """Look again at the few values that may not be what was written."""
-    doubtful = ~(np.abs(buffers.numbers(values)) < _EXACT_IN_FLOAT)
+    doubtful = ~(np.abs(to_numpy(values)) < _EXACT_IN_FLOAT)
     if not doubtful.any():
         return FLOAT, values
     written, numbers = (array.filter(from_numpy(doubtful)).drop_null() for array in (cells, values))

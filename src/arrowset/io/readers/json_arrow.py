@@ -12,8 +12,8 @@ import pyarrow.json
 
 from arrowset.io.readers.buffers import counts_in, line_bounds, positions_in
 from arrowset.io.readers.json_scan import marks_of
+from arrowset.schema.arrays import to_numpy
 from arrowset.schema.base import MAX_DEPTH
-from arrowset.table import buffers
 
 _EXACT_IN_FLOAT = 2**53
 _READING = pyarrow.json.ReadOptions(use_threads=False, block_size=1 << 30)
@@ -100,7 +100,7 @@ def _nulls_in_objects(values: pa.Array, depth: int) -> int:
         fields = values.flatten()
         return sum(field.null_count - values.null_count + _nulls_in_objects(field, depth + 1) for field in fields)
     if isinstance(values, pa.DoubleArray):
-        numbers = buffers.numbers(values.drop_null() if values.null_count else values)
+        numbers = to_numpy(values.drop_null() if values.null_count else values)
         if not max(-numbers.min(initial=0), numbers.max(initial=0)) < _EXACT_IN_FLOAT:
             raise pa.ArrowInvalid
     if isinstance(values, pa.StringArray):
