@@ -8,6 +8,7 @@ import csv
 import os
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import replace
 from functools import partial
@@ -196,7 +197,7 @@ def question_answering(bench):
 def share_beside_transformers(bench):
     """The time of a `map` outside its function, which calls the transformers tokenizer, against the whole."""
     dataset, _ = questions(bench)
-    dataset, tokenizer, inside, last = dataset.shard(2, 0), auto(BERT), [], []
+    dataset, tokenizer, inside, last = dataset.shard(2, 0), auto(BERT), [], threading.local()
 
     def encode(batch, kind):
         started = time.perf_counter()
@@ -206,7 +207,9 @@ def share_beside_transformers(bench):
             result = {
                 key: tuple(tuple(row) if isinstance(row, list) else row for row in rows) for key, rows in result.items()
             }
-        last[:] = [result]  # Freeing the objects of the batch before is a cost of the tokenizer, whoever calls it.
+        # Freeing the objects of the batch before is a cost of the tokenizer, whoever calls it. They are held in a
+        # thread-local, which a fingerprint does not take for state of the function.
+        last.result = result
         inside.append(time.perf_counter() - started)
         return result
 
@@ -214,7 +217,7 @@ def share_beside_transformers(bench):
         run = partial(dataset.map, partial(encode, kind=kind), batched=True, remove_columns=dataset.column_names)
         for _ in range(2):  # The first run pays for imports.
             inside.clear()
-            last.clear()
+            last.result = None
             whole = bench.time(run, len, runs=1)
         share = Timing(whole.seconds - sum(inside), whole.megabytes, None)
         note = f"{share.seconds / whole.seconds:.0%} of the time"

@@ -119,3 +119,14 @@ def test_bad_formats_and_transforms_are_named():
         dataset.with_transform(lambda batch: 5)[0]
     with pytest.raises(ArgumentTypeError, match="output_all_columns"):
         dataset.add_column("y", [2]).with_transform(lambda batch: 5, ["x"], output_all_columns=True)[:1]
+
+
+def test_small_frames_equal_pyarrows_and_share_nothing():
+    import pandas as pd
+
+    table = pa.table({"a": [1, 2], "t": ["x", None], "f": pa.array([0.5, 1], pa.float32()), "b": [3, 4]})
+    frames = Dataset(pa.concat_tables([table, table])).with_format("pandas")
+    first = frames[1:4]
+    pd.testing.assert_frame_equal(first, pa.concat_tables([table, table])[1:4].to_pandas())
+    first.columns.name, first.loc[0, "a"], first.loc[1, "t"] = "changed", 9, "y"
+    pd.testing.assert_frame_equal(frames[:2], table.to_pandas())

@@ -1,7 +1,8 @@
 """The formats whose batch is one table: Arrow, pandas and polars."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from arrowset.schema.containers import ArrayND
 from arrowset.schema.decode import decoder
 from arrowset.schema.fields import export, feature_of
 from arrowset.table import buffers
+from arrowset.table.gather import join
 
 _STORED_DTYPES = NumPy({"dtype": None})
 _FEWEST_ROWS_FOR_THREADS = 10_000
@@ -24,6 +26,8 @@ _FEWEST_ROWS_FOR_THREADS = 10_000
 def to_pandas(table: pa.Table) -> Any:
     """A pandas DataFrame, with decoded features and arrays as objects."""
     require("pandas")
+    if 0 < table.num_rows < _FEWEST_ROWS_FOR_THREADS and (small := _small_frame(table)) is not None:
+        return small
     objects = {}
     for index, values in enumerate(table.columns):
         if not values.null_count and values.type.id in buffers.NUMBERS:
@@ -39,6 +43,45 @@ def to_pandas(table: pa.Table) -> Any:
     for index, column in objects.items():
         frame.isetitem(index, column)
     return frame
+
+
+def _small_frame(table: pa.Table) -> Any:
+    """A frame of numbers and text, or None for other columns. Most of pyarrow's time for these goes to its set-up."""
+    layout = _layout(table.schema.serialize().to_pybytes())
+    columns = table.columns
+    if layout is None or any(columns[at].null_count for places in layout.numbers for at in places):
+        return None
+    blocks = [
+        (np.array([to_numpy(join([columns[at]])) for at in places]), np.array(places)) for places in layout.numbers
+    ]
+    blocks += [(dtype.__from_arrow__(columns[at]), np.array([at])) for at, dtype in layout.texts]
+    return layout.build(blocks, index=require("pandas").RangeIndex(table.num_rows), columns=layout.names.copy())
+
+
+class _Layout(NamedTuple):
+    names: Any
+    numbers: list[list[int]]  # The places of the columns of each dtype.
+    texts: list[tuple[int, Any]]
+    build: Callable[..., Any]
+
+
+@lru_cache(64)
+def _layout(serialized: bytes) -> _Layout | None:
+    schema = pa.ipc.read_schema(pa.py_buffer(serialized))
+    if not schema.names or int(require("pandas").__version__.partition(".")[0]) < 3:
+        return None
+    empty = schema.empty_table().to_pandas()
+    numbers: dict[Any, list[int]] = {}
+    texts = []
+    for at, (field, dtype) in enumerate(zip(schema, empty.dtypes, strict=True)):
+        if field.type.id in buffers.NUMBERS:
+            numbers.setdefault(dtype, []).append(at)
+        elif field.type.id in buffers.STRINGS and hasattr(dtype, "__from_arrow__") and not field.metadata:
+            texts.append((at, dtype))
+        else:
+            return None
+    build = require("pandas.api.internals").create_dataframe_from_blocks
+    return _Layout(empty.columns, list(numbers.values()), texts, build)
 
 
 def to_polars(table: pa.Table) -> Any:

@@ -52,7 +52,9 @@ class Cells:
         """Whether a column that was read has not been changed in place."""
         cells = self[name]
         if name in self._as_given:
-            return are_identical(cells[0], self._as_given[name])
+            given = self._as_given[name]
+            is_text = bool(given) and type(given[0]) is str  # Equality is then exact, and ten times as fast.
+            return cells[0] == given if is_text else are_identical(cells[0], given)
         plain = self.codec.format.type is None
         if plain and self._is_flat(name):
             return True

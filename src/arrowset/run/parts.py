@@ -42,7 +42,9 @@ class BatchWriter:
         self._waiting_bytes = 0
 
     def write(self, table: pa.Table) -> None:
-        size = table.nbytes
+        size = table.get_total_buffer_size()  # Quick, but of a slice it counts the whole.
+        if size > _BATCH_BYTES // 16:
+            size = table.nbytes
         if size > _BATCH_BYTES:
             self._flush()
         self._waiting.append(table)
