@@ -35,7 +35,7 @@ def test_equals_arrows_stable_sort(kind, nulls, beyond_memory, monkeypatch):
     if beyond_memory:
         monkeypatch.setattr(sort, "RUN_BYTES", 30_000)
     table = table_of(kind, nulls).slice(7)
-    for keys in ([("key", False)], [("key", True)], [("key", True), ("tie", False)]):
+    for keys in ([("key", False)], [("key", True)], [("key", True), ("tie", False)], [("tie", True), ("key", False)]):
         ours = Dataset(table).sort(*map(list, zip(*keys, strict=True)), nulls or "at_end")
         spec = [(name, "descending" if reverse else "ascending", nulls or "at_end") for name, reverse in keys]
         assert ours["row"] == table["row"].take(pc.sort_indices(table, sort_keys=spec)).to_pylist()

@@ -117,7 +117,8 @@ def _would_round(values: Values) -> bool:
     if kind.id == buffers.STRUCT:
         return any(map(_would_round, values.flatten()))
     if kind.id in buffers.LISTS:
-        return any(_would_round(chunk.flatten()) for chunk in chunks_of(values))
+        spans = ((chunk, buffers.offsets(chunk)) for chunk in chunks_of(values))  # `flatten` copies around nulls.
+        return any(_would_round(chunk.values[bounds[0] : bounds[-1]]) for chunk, bounds in spans)
     if kind.id not in buffers.NUMBERS or not values.null_count:
         return False
     # What lies under a null is arbitrary, but dropping nulls is slow. So that is done only to confirm.

@@ -1,8 +1,8 @@
 """The stable order of a table in memory.
 
 Arrow's sort compares rows one pair at a time. NumPy sorts plain integers many times faster, so each row is first given
-one 64-bit number: the leading bits of its first key, then its row number. Only the rows whose leading bits tie go on
-to Arrow.
+one 64-bit number: as many leading bits of its keys as fit, then its row number. Only the rows whose leading bits tie
+go on to Arrow.
 """
 
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from arrowset.config import cpu_count
 from arrowset.schema.arrays import from_numpy, to_numpy
+from arrowset.schema.base import Values
 from arrowset.table.buffers import BINARIES, BOOL, NUMBERS, STRINGS, booleans, offsets
 from arrowset.table.gather import join
 from arrowset.table.selection import IndexArray
@@ -34,26 +35,44 @@ class SortKey(NamedTuple):
 
 def stable_order(table: pa.Table, keys: Sequence[SortKey], nulls_first: bool) -> IndexArray:
     """The rows of `table` in sorted order. Equal rows keep their order, in either direction."""
-    first = join([table.column(keys[0].column)])
-    coded = _codes(first) if table.num_rows >= _LEAST_ROWS and isinstance(first, pa.Array) else None
-    if coded is None:
-        return _arrow_order(table, keys, nulls_first)
-    codes, exact = coded
-    if keys[0].descending:
-        np.invert(codes, out=codes)
-    codes -= codes.min()
     row_bits = table.num_rows.bit_length()
-    if (excess := int(codes.max()).bit_length() + row_bits - 64) > 0:
-        codes >>= np.uint64(excess)
-    if (missing := _missing(first)) is not None:  # Tied with the rows at their end, and then placed by Arrow.
-        codes[missing] = 0 if nulls_first else codes.max()
+    codes, settled = None, 0
+    free_bits = 64 - row_bits
+    for key in keys if table.num_rows >= _LEAST_ROWS else ():
+        if (coded := _ranked(table.column(key.column), key.descending, nulls_first, free_bits)) is None:
+            break
+        more, bits, exact = coded
+        codes = more if codes is None else codes << np.uint64(bits) | more
+        free_bits -= bits
+        if not exact:
+            break
+        settled += 1
+    if codes is None:
+        return _arrow_order(table, keys, nulls_first)
     codes <<= np.uint64(row_bits)
     codes |= np.arange(len(codes), dtype=np.uint64)
     codes.sort()
     order = (codes & np.uint64((1 << row_bits) - 1)).view(np.int64)
-    if not exact or excess > 0 or missing is not None or len(keys) > 1:
+    if settled < len(keys):
         _settle_ties(order, codes >> np.uint64(row_bits), table, keys, nulls_first)
     return order
+
+
+def _ranked(column: Values, descending: bool, nulls_first: bool, free_bits: int) -> tuple[Codes, int, bool] | None:
+    """Codes for one key within `free_bits`, the bits that they take, and whether they tie only for equal values."""
+    array = join([column])
+    if not isinstance(array, pa.Array) or (coded := _codes(array)) is None:
+        return None
+    codes, exact = coded
+    if descending:
+        np.invert(codes, out=codes)
+    codes -= codes.min()
+    bits = int(codes.max()).bit_length()
+    if bits > free_bits:
+        codes >>= np.uint64(bits - free_bits)
+    if (missing := _missing(array)) is not None:  # Tied with the rows at their end, and then placed by Arrow.
+        codes[missing] = 0 if nulls_first else codes.max()
+    return codes, min(bits, free_bits), exact and bits <= free_bits and missing is None
 
 
 def _settle_ties(order: IndexArray, codes: Codes, table: pa.Table, keys: Sequence[SortKey], nulls_first: bool) -> None:
