@@ -229,6 +229,20 @@ def test_with_split_comes_last():
     assert result["dev"]["n"] == ["0dev"]
 
 
+@pytest.mark.parametrize("buffer", [[0], np.zeros(1, np.int64)])
+def test_one_buffer_may_be_filled_for_every_row(buffer):
+    def fill(number):
+        buffer[0] = number
+        return {"filled": buffer, "nested": {"inner": buffer}}
+
+    for result in (
+        numbers(3).map(lambda row: fill(row["a"])),
+        numbers(3).map(fill, input_columns="a"),
+        Dataset.from_generator(lambda: map(fill, range(3))),
+    ):
+        assert result["filled"] == result["nested"]["inner"] == [[0], [1], [2]]
+
+
 def test_generator_shards_and_reused_rows():
     def rows(shards):
         row = {}

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 from arrowset.formats.codec import codec_for
 from arrowset.formats.spec import PLAIN, Format
 from arrowset.ops.lazy import Cells, LazyRow
+from arrowset.ops.snapshots import all_scalars, snapshot
 from arrowset.run.runner import current_rank
 from arrowset.table.view import View
 
@@ -131,8 +132,11 @@ class Call:
             raise
 
     def _keeper(self, outcome: Outcome) -> Callable[[Any], None]:
-        """What adds a result to `outcome`. The function may fill one dict again and again."""
-        return lambda result: outcome.results.append(result.copy() if type(result) is dict else result)
+        """What adds a result to `outcome`."""
+        results = outcome.results
+        return lambda result: results.append(
+            _own(result, outcome.cells, len(results)) if type(result) is dict else result
+        )
 
     def _indices(self, rows: range) -> Iterable[Any]:
         return [list(rows)] if self.batched else rows
@@ -148,7 +152,9 @@ class Call:
     async def _awaited(self, outcome: Outcome, index: int) -> None:
         try:
             result = await outcome.results[index]
-            outcome.results[index] = result.copy() if type(result) is dict and outcome.kept is not None else result
+            outcome.results[index] = (
+                _own(result, outcome.cells, index) if type(result) is dict and outcome.kept is not None else result
+            )
         except Exception as error:
             self._name_rows(error, outcome, index)
             raise
@@ -164,6 +170,20 @@ class Call:
         error.add_note(f"This happened in {name}, at {self.place(outcome, index)} of the dataset.")
 
 
+def _own(result: dict[str, Any], cells: Cells, index: int) -> dict[str, Any]:
+    """A copy of a result that waits for the rest of its batch: the function may fill one dict, list or array again.
+
+    The row's own values are not copied, so that they are still known as unchanged.
+    """
+    if cells.batched or all_scalars(result.values()):
+        return result.copy()
+    read = cells.read
+    return {
+        name: value if name in read and value is read[name][index] else snapshot(value)
+        for name, value in result.items()
+    }
+
+
 def _call_lazily(function: Callable[..., Any], count: int, extras: list[tuple[Any, ...]], outcome: Outcome) -> None:
     """Making a mapping costs more than most calls, so one moves from row to row until a call changes or keeps it."""
     cells, kept, add = outcome.cells, outcome.kept, outcome.results.append
@@ -172,7 +192,7 @@ def _call_lazily(function: Callable[..., Any], count: int, extras: list[tuple[An
     unshared = getrefcount(row)
     for row.index in range(count):
         result = function(row, *extras[row.index]) if extras else function(row)
-        add(result.copy() if type(result) is dict else result)  # The function may fill one dict again and again.
+        add(_own(result, cells, row.index) if type(result) is dict else result)
         if getrefcount(row) != unshared or row.changes is not None:
             kept[row.index] = row
             row = LazyRow(cells, 0)

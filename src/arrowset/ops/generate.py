@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from arrowset.errors import ArgumentError, listed
+from arrowset.ops.snapshots import snapshot
 from arrowset.schema.encode import encode_rows
 
 _FIRST_ROWS = 64
@@ -41,11 +42,11 @@ def tables_of(rows: Iterable[Mapping[str, Any]], schema: pa.Schema | None) -> It
 
 
 def _copied(rows: Iterable[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
-    """Copies of `rows` as they come, since a generator may fill one dict again and again."""
+    """Copies of `rows` as they come, since a generator may fill one dict, list or array again and again."""
     count = 0
     try:
         for count, row in enumerate(rows, 1):  # noqa: B007
-            yield row.copy() if type(row) is dict else row
+            yield snapshot(row)
     except Exception as error:
         error.add_note(f"This happened in the generator, at row {count} of this call.")
         raise

@@ -7,12 +7,12 @@ from typing import Any
 import pyarrow as pa
 
 from arrowset.feed.stream.apply import Interrupted
-from arrowset.feed.stream.buffers import all_scalars, snapshot
 from arrowset.feed.stream.objects import dicts_in
 from arrowset.feed.stream.showing import as_rows, column_in_batches, column_of
 from arrowset.formats.codec import codec_for, transpose
 from arrowset.ops.call import Call, Outcome
 from arrowset.ops.lazy import Cells
+from arrowset.ops.snapshots import all_scalars, snapshot
 from arrowset.schema.embed import holds_files
 from arrowset.table.view import View
 

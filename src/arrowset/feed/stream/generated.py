@@ -8,11 +8,11 @@ from sys import getrefcount
 from typing import Any
 
 from arrowset.errors import ArgumentTypeError
-from arrowset.feed.stream.buffers import buffers_in, snapshot
 from arrowset.feed.stream.chain import Chain, permuted
 from arrowset.feed.stream.objects import Dicts
 from arrowset.feed.stream.sources import Origin
 from arrowset.feed.stream.stage import MOST_ROWS, Batches, Demand, Mixing, Stage
+from arrowset.ops.snapshots import buffers_in, snapshot
 
 _LONGEST_WAIT_SECONDS = 0.05
 _ROWS_BETWEEN_CLOCKS = 32

@@ -1,4 +1,4 @@
-"""Keeping rows that are read ahead safe from a generator or function that fills one list or array again and again."""
+"""Keeping rows that are held back safe from a generator or function that fills one list or array again and again."""
 
 from collections import deque
 from collections.abc import Iterator
