@@ -176,13 +176,11 @@ def _separate(documents: _Documents, separator: int) -> _Documents:
         last = values[ends - 1]
         if name in (first, "labels") and values.dtype.kind in "iu" and separator > np.iinfo(values.dtype).max:
             raise ArgumentError(f"separator={separator} does not fit the {values.dtype} of column {name!r}.")
-        # A label of -100 marks a token that is not learned, and then neither is the separator after it.
-        fills: dict[str, Any] = {
-            "labels": np.where(last < 0, last, separator),
-            "special_tokens_mask": 1,
-            first: separator,
-        }
-        tokens[name] = np.insert(values, ends, fills.get(name, last))
+        fill: Any = separator if name == first else 1 if name == "special_tokens_mask" else last
+        if name == "labels" and name != first:
+            # A label of -100 marks a token that is not learned, and then neither is the separator after it.
+            fill = np.where(last < 0, last, separator)
+        tokens[name] = np.insert(values, ends, fill)
     return _Documents(tokens, documents.lengths + lacking)
 
 
