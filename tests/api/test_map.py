@@ -235,7 +235,11 @@ def test_one_buffer_may_be_filled_for_every_row(buffer):
         buffer[0] = number
         return {"filled": buffer, "nested": {"inner": buffer}}
 
+    async def fill_async(number):
+        return fill(number)
+
     for result in (
+        numbers(3).map(fill_async, input_columns="a"),
         numbers(3).map(lambda row: fill(row["a"])),
         numbers(3).map(fill, input_columns="a"),
         Dataset.from_generator(lambda: map(fill, range(3))),

@@ -152,9 +152,9 @@ class Call:
     async def _awaited(self, outcome: Outcome, index: int) -> None:
         try:
             result = await outcome.results[index]
-            outcome.results[index] = (
-                _own(result, outcome.cells, index) if type(result) is dict and outcome.kept is not None else result
-            )
+            # A function that is given real dicts may return its argument, which must stay known as that.
+            copies = type(result) is dict and (outcome.kept is not None or self.input_columns)
+            outcome.results[index] = _own(result, outcome.cells, index) if copies else result
         except Exception as error:
             self._name_rows(error, outcome, index)
             raise
