@@ -16,7 +16,7 @@ from arrowset.formats.codec import codec_for, transpose
 from arrowset.formats.spec import Format
 from arrowset.table.buffers import Get
 from arrowset.table.pylist import struct_getter
-from arrowset.table.selection import Indices, Range, Rows, Selection
+from arrowset.table.selection import Indices, Range, Rows, Selection, in_ranges
 from arrowset.table.stored import Stored
 from arrowset.table.view import View
 
@@ -81,13 +81,13 @@ class Reader:
         view, codec = self._view, self.codec
         if not codec.by_column or codec.decodes:
             return map(self.row, range(view.num_rows))
-        ranges = _ranges(view.num_rows, min(view.rows_in(_AHEAD_BYTES), _AHEAD_ROWS))
+        ranges = in_ranges(view.num_rows, min(view.rows_in(_AHEAD_BYTES), _AHEAD_ROWS))
         return chain.from_iterable(map(codec.rows, map(view.table, ranges)))
 
     def iter_batches(self, batch_size: int, drop_last: bool = False) -> Iterator[Any]:
         """Every row, in order, in batches."""
         count = self._view.num_rows
-        return map(self.batch, _ranges(count - count % batch_size if drop_last else count, batch_size))
+        return map(self.batch, in_ranges(count - count % batch_size if drop_last else count, batch_size))
 
     @cached_property
     def _table_at(self) -> Callable[[Rows], pa.Table]:
@@ -164,7 +164,3 @@ def _through(selection: Selection, get: Get) -> Get:
 
 def _is_span(rows: Rows) -> TypeGuard[range]:
     return isinstance(rows, range) and rows.step == 1 and len(rows) > 0
-
-
-def _ranges(count: int, size: int) -> Iterator[range]:
-    return (range(start, min(start + size, count)) for start in range(0, count, size))

@@ -21,7 +21,7 @@ from arrowset.schema.base import Values
 from arrowset.table.buffers import STRINGS
 from arrowset.table.gather import chain, join
 from arrowset.table.pylist import to_list
-from arrowset.table.selection import IndexArray, Range, as_array
+from arrowset.table.selection import IndexArray, Range, as_array, in_ranges
 from arrowset.table.view import View
 
 _HASH = "hash"
@@ -55,8 +55,8 @@ def first_rows(view: View, options: RunOptions) -> IndexArray:
     keep = np.ones(view.num_rows, np.bool_)
     step = min(view.rows_in(), _MOST_ROWS)
     current, seen = None, set[Any]()
-    for start in range(0, view.num_rows, step):
-        rows = as_array(order.resolve(range(start, min(start + step, view.num_rows))))
+    for span in in_ranges(view.num_rows, step):
+        rows = as_array(order.resolve(span))
         codes = to_numpy(join([hashes.column(_HASH, rows)]))
         as_next = np.append(codes[1:] == codes[:-1], True)  # The rows at either end may match across the cut.
         suspect = as_next | np.roll(as_next, 1)

@@ -5,6 +5,7 @@ or one of them applied to another, so selecting rows never touches the data.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -46,6 +47,11 @@ def as_slice(rows: range) -> slice:
     if not rows:
         return slice(0, 0)
     return slice(rows.start, rows.stop if rows.stop >= 0 else None, rows.step)
+
+
+def in_ranges(count: int, size: int) -> Iterator[range]:
+    """The rows `0..count`, `size` at a time."""
+    return (range(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def combine_tokens(*parts: object) -> str:

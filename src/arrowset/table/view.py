@@ -14,7 +14,7 @@ from arrowset.errors import ArgumentError, listed, missing_column
 from arrowset.schema.base import Values
 from arrowset.table.files import ArrowFile
 from arrowset.table.gather import Plan, plan
-from arrowset.table.selection import Range, Rows, Selection, combine_tokens, selection_of
+from arrowset.table.selection import Range, Rows, Selection, combine_tokens, in_ranges, selection_of
 from arrowset.table.stored import FileColumn, FileDigest, FileSet, Stored
 
 Placed = tuple[pa.Field, Stored, Selection]
@@ -151,8 +151,8 @@ class View:
     def batches(self, max_rows: int | None = None) -> Iterator[pa.Table]:
         """All the rows in order, in tables of about 16 MB and at most `max_rows` rows."""
         step = min(self.rows_in(), max_rows or self.num_rows or 1)
-        for start in range(0, self.num_rows, step):
-            yield self.table(range(start, min(start + step, self.num_rows)))
+        for rows in in_ranges(self.num_rows, step):
+            yield self.table(rows)
 
     def digest(self, file_digest: FileDigest) -> str:
         """A name that is equal only for views with the same content. `file_digest` names a file without a token."""

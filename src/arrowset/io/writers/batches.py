@@ -12,6 +12,7 @@ from arrowset.config import cpu_count
 from arrowset.errors import ArgumentError
 from arrowset.io.heap import reuse_freed_blocks
 from arrowset.progress import Progress
+from arrowset.table.selection import in_ranges
 from arrowset.table.view import View
 
 Rendered = TypeVar("Rendered")
@@ -25,7 +26,7 @@ def row_ranges(num_rows: int, batch_size: int) -> Iterator[range]:
     """The rows of each batch."""
     if batch_size < 1:
         raise ArgumentError(f"batch_size must be at least 1, but is {batch_size}.")
-    return (range(start, min(start + batch_size, num_rows)) for start in range(0, num_rows, batch_size))
+    return in_ranges(num_rows, batch_size)
 
 
 @dataclass(frozen=True)
