@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 
 from benchmarks import report, workloads
-from benchmarks.harness import Row
+from benchmarks.harness import Row, Settings
 from benchmarks.runner import chosen, run_module
 from examples.docstrings import docstrings
 
@@ -33,6 +33,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--corpus", type=_FILE, help="English text, one document a line. Default: docstrings, repeated.")
 @click.option("--mixed-corpus", type=_FILE, help="Text in several languages. Default: the English corpus.")
 @click.option("--scale", default=1.0, help="Multiplies the size of every input.")
+@click.option("--only", default="", help="Keep to the rows whose names hold this regular expression.")
 @click.option("--save", type=Path, help="Add the rows to this JSON Lines file, in place of earlier ones.")
 @click.option("--publish", is_flag=True, help="Write all the saved rows and their chart into docs/performance.md.")
 def main(
@@ -40,6 +41,7 @@ def main(
     corpus: Path | None,
     mixed_corpus: Path | None,
     scale: float,
+    only: str,
     save: Path | None,
     publish: bool,
 ) -> None:
@@ -56,14 +58,14 @@ def main(
             corpus = Path(folder, "corpus.txt")
             text = "".join(" ".join(row["text"].split()) + "\n" for row in docstrings())
             corpus.write_text(text * int(70e6 * scale / len(text) + 1), encoding="utf-8")
-        corpora = {"english": corpus, "mixed": mixed_corpus or corpus}
+        settings = Settings({"english": corpus, "mixed": mixed_corpus or corpus}, scale, only)
         results = save or Path(folder, "rows.jsonl")
         results.touch()
         print(report.HEADER, flush=True)
         failed = False
         for module in modules:
             process = multiprocessing.get_context("spawn").Process(
-                target=run_module, args=(module, names, corpora, scale, results)
+                target=run_module, args=(module, names, settings, results)
             )
             process.start()
             process.join()

@@ -11,6 +11,7 @@ is lazy.
 
 import gc
 import os
+import re
 import shutil
 import threading
 import time
@@ -35,6 +36,13 @@ def workload(group: str) -> Callable[[Workload], Workload]:
         return function
 
     return mark
+
+
+@dataclass
+class Settings:
+    corpora: dict[str, Path]  # "english" and "mixed": text files with one document a line.
+    scale: float
+    only: str  # A regular expression that the name of a row must hold.
 
 
 @dataclass
@@ -64,13 +72,12 @@ class Row:
 class Bench:
     """What a workload gets: a scratch `folder` that also holds both caches, text, and the ways to add a row."""
 
-    def __init__(
-        self, group: str, folder: Path, corpora: dict[str, Path], scale: float, report: Callable[[Row], None]
-    ) -> None:
+    def __init__(self, group: str, folder: Path, settings: Settings, report: Callable[[Row], None]) -> None:
         self.group = group
         self.folder = folder
-        self.corpora = corpora  # "english" and "mixed": text files with one document a line.
-        self.scale = scale
+        self.corpora = settings.corpora
+        self.scale = settings.scale
+        self._only = settings.only
         self._report = report
         os.environ["ARROWSET_CACHE"] = str(folder / "arrowset")
 
@@ -83,6 +90,10 @@ class Bench:
 
         datasets.config.HF_DATASETS_CACHE = self.folder / "datasets"
         return arrowset, datasets
+
+    def wants(self, name: str) -> bool:
+        """Whether `--only` leaves this row in."""
+        return re.search(self._only, name) is not None
 
     def scaled(self, size: int) -> int:
         """`size` times `--scale`."""
@@ -103,8 +114,9 @@ class Bench:
         check: Callable[[Any], Any] = lambda result: result,
     ) -> None:
         """Time `run(setup(library))` with each library. Only `run` is timed."""
-        ours, peer = (partial(run, setup(library)) for library in self.libraries)
-        self.compare(name, ours, peer, target=target, check=check)
+        if self.wants(name):
+            ours, peer = (partial(run, setup(library)) for library in self.libraries)
+            self.compare(name, ours, peer, target=target, check=check)
 
     def compare(
         self,
@@ -118,6 +130,8 @@ class Bench:
         note: str = "",
     ) -> None:
         """Time two calls, whose results must be equal after `check`. A `Timing` lets rows share one run of a peer."""
+        if not self.wants(name):
+            return
         mine = self.time(ours, check)
         theirs = peer if isinstance(peer, Timing) else self.time(peer, check)
         if mine.result != theirs.result:
@@ -129,7 +143,8 @@ class Bench:
     ) -> None:
         """Add a row for timings whose results the workload has checked itself."""
         figures = ours.seconds, peer.seconds, ours.megabytes, peer.megabytes
-        self._report(Row(self.group, name, peer_name, *figures, target, note))
+        if self.wants(name):
+            self._report(Row(self.group, name, peer_name, *figures, target, note))
 
     def time(
         self, call: Callable[[], Any], check: Callable[[Any], Any] = lambda result: result, runs: int = _MOST_RUNS

@@ -40,24 +40,24 @@ def publish(rows: Sequence[Row], docs: Path) -> None:
     """Replace the figures at the end of performance.md, and their chart. Of the sweep, each shape gets one line."""
     page = docs / "performance.md"
     ordered = sorted(rows, key=lambda row: (not row.group.startswith("W"), row.group.lower()))
-    shapes: dict[str, list[Row]] = {}
+    shapes: dict[tuple[str, str], list[Row]] = {}
     for row in ordered:
-        if row.group == "sweep":
-            shapes.setdefault(row.name.partition(":")[0], []).append(row)
+        if row.group.startswith("sweep"):
+            shapes.setdefault((row.group, row.name.partition(":")[0]), []).append(row)
     lines = [
         summary(rows),
         "",
         HEADER,
-        *(line(row) for row in ordered if row.group != "sweep"),
+        *(line(row) for row in ordered if not row.group.startswith("sweep")),
         "",
         "### The sweep",
         "",
     ]
-    lines += ["| Shape | Calls | Geometric mean | Calls under 1x |", "|---|--:|--:|---|"]
-    for shape, calls in shapes.items():
+    lines += ["| Group | Shape | Calls | Geometric mean | Calls under 1x |", "|---|---|--:|--:|---|"]
+    for (group, shape), calls in shapes.items():
         slower = ", ".join(f"{row.name.partition(': ')[2]} {row.ratio:.2f}x" for row in calls if row.ratio < 1)
         mean = _figure(geometric_mean(row.ratio for row in calls))
-        lines.append(f"| {shape} | {len(calls)} | {mean}x | {slower or 'none'} |")
+        lines.append(f"| {group} | {shape} | {len(calls)} | {mean}x | {slower or 'none'} |")
     method = page.read_text(encoding="utf-8").partition(_FIGURES)[0]
     page.write_text(method + _FIGURES + "\n".join(lines) + "\n", encoding="utf-8")
     _draw(rows, docs / "ratios.svg")

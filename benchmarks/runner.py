@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from benchmarks import report, workloads
-from benchmarks.harness import Bench, Row, Workload
+from benchmarks.harness import Bench, Row, Settings, Workload
 
 
 def chosen(module: str, names: tuple[str, ...]) -> list[Workload]:
@@ -22,7 +22,7 @@ def chosen(module: str, names: tuple[str, ...]) -> list[Workload]:
     ]
 
 
-def run_module(module: str, names: tuple[str, ...], corpora: dict[str, Path], scale: float, results: Path) -> None:
+def run_module(module: str, names: tuple[str, ...], settings: Settings, results: Path) -> None:
     def add(row: Row) -> None:
         print(report.line(row), flush=True)
         with results.open("a") as file:
@@ -32,7 +32,7 @@ def run_module(module: str, names: tuple[str, ...], corpora: dict[str, Path], sc
     for function in chosen(module, names):
         with tempfile.TemporaryDirectory() as folder:
             try:
-                function(Bench(function.group, Path(folder), corpora, scale, add))
+                function(Bench(function.group, Path(folder), settings, add))
             except Exception:
                 traceback.print_exc()
                 failed = True
