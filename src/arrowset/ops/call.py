@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 from arrowset.formats.codec import codec_for
 from arrowset.formats.spec import PLAIN, Format
 from arrowset.ops.lazy import Cells, LazyRow
-from arrowset.ops.snapshots import all_scalars, snapshot
+from arrowset.ops.snapshots import SCALARS, all_scalars, snapshot
 from arrowset.run.runner import current_rank
 from arrowset.table.view import View
 
@@ -31,6 +31,7 @@ class Outcome(NamedTuple):
     cells: Cells
     kept: dict[int, LazyRow] | None  # The lazy arguments that were changed or held on to. None if it got no such.
     results: list[Any]
+    waits: bool = True  # Whether the function is called again before the results are used.
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Call:
         parts = (
             [batch] if batch.num_rows <= size else [batch.slice(at, at + size) for at in range(0, batch.num_rows, size)]
         )
-        outcomes = [self._call(part, start + number * size, watched) for number, part in enumerate(parts)]
+        outcomes = [self._call(part, start + at * size, watched, len(parts) > 1) for at, part in enumerate(parts)]
         self._await(outcomes)
         return outcomes
 
@@ -106,10 +107,10 @@ class Call:
 
             await_all([self._awaited(each, at) for each in outcomes for at in range(len(each.results))])
 
-    def _call(self, batch: View, start: int, watched: bool) -> Outcome:
+    def _call(self, batch: View, start: int, watched: bool, is_one_of_many: bool) -> Outcome:
         cells = Cells(batch, codec_for(batch.schema, self.format), self.batched, watched)
         is_lazy = cells.codec.by_column and not self.input_columns
-        outcome = Outcome(start, cells, {} if is_lazy else None, [])
+        outcome = Outcome(start, cells, {} if is_lazy else None, [], is_one_of_many or not self.batched)
         self._invoke(outcome, [] if is_lazy or not batch.num_rows else self._eager_arguments(cells))
         return outcome
 
@@ -133,10 +134,10 @@ class Call:
 
     def _keeper(self, outcome: Outcome) -> Callable[[Any], None]:
         """What adds a result to `outcome`."""
-        results = outcome.results
-        return lambda result: results.append(
-            _own(result, outcome.cells, len(results)) if type(result) is dict else result
-        )
+        cells, results = outcome.cells, outcome.results
+        if not outcome.waits:
+            return results.append
+        return lambda result: results.append(result if type(result) in SCALARS else _own(result, cells, len(results)))
 
     def _indices(self, rows: range) -> Iterable[Any]:
         return [list(rows)] if self.batched else rows
@@ -152,9 +153,9 @@ class Call:
     async def _awaited(self, outcome: Outcome, index: int) -> None:
         try:
             result = await outcome.results[index]
-            # A function that is given real dicts may return its argument, which must stay known as that.
-            copies = type(result) is dict and (outcome.kept is not None or self.input_columns)
-            outcome.results[index] = _own(result, outcome.cells, index) if copies else result
+            outcome.results[index] = _own(result, outcome.cells, index) if outcome.waits else result
+            if outcome.waits and outcome.kept and index in outcome.kept and result is not outcome.kept[index]:
+                _own(outcome.kept[index], outcome.cells, index)
         except Exception as error:
             self._name_rows(error, outcome, index)
             raise
@@ -170,30 +171,43 @@ class Call:
         error.add_note(f"This happened in {name}, at {self.place(outcome, index)} of the dataset.")
 
 
-def _own(result: dict[str, Any], cells: Cells, index: int) -> dict[str, Any]:
-    """A copy of a result that waits for the rest of its batch: the function may fill one dict, list or array again.
+def _own(result: Any, cells: Cells, index: int) -> Any:
+    """A copy of a result that waits for later calls: the function may fill one dict, list or array again.
 
-    The row's own values are not copied, so that they are still known as unchanged.
+    The call's own argument and values are not copied, so that they are still known as unchanged.
     """
-    if cells.batched or all_scalars(result.values()):
-        return result.copy()
-    read = cells.read
-    return {
-        name: value if name in read and value is read[name][index] else snapshot(value)
-        for name, value in result.items()
-    }
+    kind = type(result)
+    if kind is dict:
+        if not cells.dicts or result is not cells.dicts[index]:
+            result = result.copy()
+        return result if all_scalars(result.values()) else _own_values(result, cells, index)
+    if kind is LazyRow:
+        if result.changes and not all_scalars(result.changes.values()):
+            _own_values(result.changes, cells, index)
+        return result
+    return snapshot(result)
+
+
+def _own_values(values: dict[str, Any], cells: Cells, index: int) -> dict[str, Any]:
+    for name, value in values.items():
+        if value is not cells.given(name, index):
+            values[name] = snapshot(value)
+    return values
 
 
 def _call_lazily(function: Callable[..., Any], count: int, extras: list[tuple[Any, ...]], outcome: Outcome) -> None:
     """Making a mapping costs more than most calls, so one moves from row to row until a call changes or keeps it."""
     cells, kept, add = outcome.cells, outcome.kept, outcome.results.append
     assert kept is not None
+    waits = outcome.waits
     row = LazyRow(cells, 0)
     unshared = getrefcount(row)
     for row.index in range(count):
         result = function(row, *extras[row.index]) if extras else function(row)
-        add(_own(result, cells, row.index) if type(result) is dict else result)
+        add(result if type(result) in SCALARS or not waits else _own(result, cells, row.index))
         if getrefcount(row) != unshared or row.changes is not None:
+            if waits and result is not row:
+                _own(row, cells, row.index)
             kept[row.index] = row
             row = LazyRow(cells, 0)
 

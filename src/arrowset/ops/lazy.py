@@ -23,6 +23,8 @@ DELETED: Any = object()
 class Cells:
     """The columns of `batch` that have been read, each as a sequence with one value for each call."""
 
+    dicts: Sequence[dict[str, Any]] = ()  # The argument of each call, if the calls get real dicts.
+
     def __init__(self, batch: View, codec: Codec, batched: bool, watched: bool) -> None:
         self.read: dict[str, Sequence[Any]] = {}
         self.batch = batch
@@ -47,6 +49,10 @@ class Cells:
         """A column as it is stored, whatever has been done to the objects that were handed out."""
         values = self.batch.column(name)
         return [self.codec.column(name, values)] if self.batched else self.codec.cells(name, values)
+
+    def given(self, name: str, index: int) -> Any:
+        """The very object that a call got for a column, or None if it got none."""
+        return self.read[name][index] if name in self.read else None
 
     def is_intact(self, name: str) -> bool:
         """Whether a column that was read has not been changed in place."""

@@ -1,33 +1,60 @@
 """Keeping rows that are held back safe from a generator or function that fills one list or array again and again."""
 
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, OrderedDict, UserDict, defaultdict, deque
+from collections.abc import Callable, Iterator
 from copy import copy
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-_SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
+from arrowset.schema.image import copy_of_image, is_image_type
+
+SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 _FLAT = frozenset({set, bytearray, deque})
 
 
 def all_scalars(values: Any) -> bool:
     """Whether nothing among `values` needs a `snapshot`."""
-    return _SCALARS.issuperset(map(type, values))
+    return SCALARS.issuperset(map(type, values))
 
 
 def snapshot(value: Any) -> Any:
-    """`value` with copies of its containers, arrays and tensors. A list is taken to hold items like its first."""
+    """`value` with copies of its containers, arrays, tensors and images. Objects of other classes are not copied."""
     kind = type(value)
     if kind is list:
-        return value.copy() if not value or type(value[0]) in _SCALARS else list(map(snapshot, value))
+        return value.copy() if _is_flat(value) else list(map(snapshot, value))
     if kind is dict:
         return value.copy() if all_scalars(value.values()) else {key: snapshot(item) for key, item in value.items()}
+    copier = None if kind in SCALARS else _copier(kind)
+    return copier(value) if copier else value
+
+
+def _is_flat(items: list[Any]) -> bool:
+    """A long list that begins and ends with one kind of number is taken to hold numbers, as token ids do."""
+    if len(items) > 16 and type(items[0]) is type(items[-1]) in (int, float):
+        return True
+    return all_scalars(items)
+
+
+@lru_cache(256)
+def _copier(kind: type) -> Callable[[Any], Any] | None:
     if kind is tuple:
-        return tuple(map(snapshot, value))
-    if kind is np.ndarray or kind in _FLAT:
-        return copy(value)
-    return value.clone() if kind.__name__ == "Tensor" and hasattr(value, "clone") else value
+        return lambda items: tuple(map(snapshot, items))
+    if issubclass(kind, np.ndarray) or kind in _FLAT:
+        return copy
+    if kind in (OrderedDict, defaultdict, Counter) or issubclass(kind, UserDict):
+        return None if hasattr(kind, "arrow_columns") else _copy_of_mapping  # Our tokenizer's results are all new.
+    if kind.__name__ == "Tensor" and hasattr(kind, "clone"):
+        return lambda tensor: tensor.clone()
+    return copy_of_image if is_image_type(kind) else None
+
+
+def _copy_of_mapping(mapping: Any) -> Any:
+    twin = copy(mapping)
+    for key, item in mapping.items():
+        twin[key] = snapshot(item)
+    return twin
 
 
 def buffers_in(value: Any) -> Iterator[int]:
@@ -39,6 +66,6 @@ def buffers_in(value: Any) -> Iterator[int]:
         yield id(value if value._base is None else value._base)
     elif kind in (list, dict) or kind in _FLAT:
         yield id(value)
-    if kind in (dict, tuple) or (kind is list and value and type(value[0]) not in _SCALARS):
+    if kind in (dict, tuple) or (kind is list and value and type(value[0]) not in SCALARS):
         for item in value.values() if kind is dict else value:
             yield from buffers_in(item)

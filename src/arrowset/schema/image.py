@@ -23,6 +23,16 @@ def is_image_type(kind: type) -> bool:
     return module is not None and issubclass(kind, module.Image)
 
 
+def copy_of_image(image: Any) -> Any:
+    """A copy of a Pillow image that still knows its file. One whose pixels have not been read yet is left as it is."""
+    if getattr(image, "tile", None):
+        return image
+    twin = image.copy()
+    twin.format = image.format
+    vars(twin).update({name: value for name, value in vars(image).items() if name in ("arrowset_source", "filename")})
+    return twin
+
+
 @dataclass(eq=False)
 class Image(FileFeature):
     """An image file, read as a Pillow image: upright, and converted to `mode` if one is given."""
