@@ -1,5 +1,6 @@
 import asyncio
 import sqlite3
+from collections import UserDict, defaultdict
 
 import numpy as np
 import PIL.Image
@@ -242,9 +243,58 @@ def test_one_buffer_may_be_filled_for_every_row(buffer):
         numbers(3).map(fill_async, input_columns="a"),
         numbers(3).map(lambda row: fill(row["a"])),
         numbers(3).map(fill, input_columns="a"),
+        numbers(3).map(lambda row: row | fill(row["a"])),
+        numbers(3).map(lambda row: row.update(fill(row["a"])) or row),
+        numbers(3).map(lambda row: row.update(fill(row["a"])) or {}),
+        numbers(3).map(lambda row: defaultdict(list, fill(row["a"]))),
+        numbers(3).map(lambda row: UserDict(fill(row["a"]))),
         Dataset.from_generator(lambda: map(fill, range(3))),
     ):
         assert result["filled"] == result["nested"]["inner"] == [[0], [1], [2]]
+
+
+def test_a_buffer_may_follow_scalars_in_a_list():
+    buffer = [0]
+
+    def fill(row):
+        buffer[0] = row["a"]
+        return {"pair": [None, buffer]}
+
+    assert numbers(3).map(fill)["pair"] == [[None, [n]] for n in range(3)]
+
+
+def test_one_image_may_be_drawn_on_for_every_row():
+    canvas = PIL.Image.new("L", (2, 2))
+
+    def draw(number):
+        canvas.putpixel((0, 0), number)
+        return {"image": canvas}
+
+    for result in (numbers(3).map(draw, input_columns="a"), Dataset.from_generator(lambda: map(draw, range(3)))):
+        assert [image.getpixel((0, 0)) for image in result["image"]] == [0, 1, 2]
+
+
+def test_one_buffer_may_be_filled_for_every_batch():
+    buffer = np.zeros(10, np.int64)
+
+    def flags(values):
+        return np.remainder(values, 3, out=buffer)
+
+    async def column(values):
+        return {"rest": flags(values)}
+
+    options = {"input_columns": "a", "batched": True, "batch_size": 10}
+    assert numbers(100).filter(flags, **options)["a"] == [n for n in range(100) if n % 3]
+    assert numbers(100).map(column, **options)["rest"] == [n % 3 for n in range(100)]
+
+
+@pytest.mark.parametrize("batch_size", [2, 4])
+@pytest.mark.parametrize("texts", [["0", "1", "x", "y"], ["x", "y", "pos ", "neg"], ["neg", "pos", "x", "y"]])
+def test_text_over_labels_comes_back_as_it_was_given(texts, batch_size):
+    labels = Dataset.from_dict({"label": [0] * 4}, Features(label=ClassLabel(names=["neg", "pos"])))
+    result = labels.map(lambda _, rows: {"label": [texts[row] for row in rows]}, True, False, None, True, batch_size)
+    assert result["label"] == texts
+    assert labels.add_item({"label": "1"})["label"] == [0, 0, 0, 0, 1]
 
 
 def test_generator_shards_and_reused_rows():

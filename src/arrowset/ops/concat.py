@@ -46,9 +46,9 @@ def check_agreement(schemas: Sequence[pa.Schema]) -> None:
 def appended(view: View, row: Mapping[str, Any]) -> View:
     """`view` and one more row. A column widens if the row needs that, but a `ClassLabel` takes only its classes."""
     table = encode_rows([row], hints=view.schema, first_row=view.num_rows, narrow=False)
-    for field, values in zip(table.schema, table.columns, strict=True):
+    for at, field in enumerate(table.schema):
         if field.name in view and isinstance(feature_of(old := view.schema.field(field.name)), ClassLabel):
-            cast_column(field, values, old, view.num_rows)
+            table = table.set_column(at, old, cast_column(field, table.column(at), old, view.num_rows))
     return _widened([view, View.from_table(table)])
 
 

@@ -46,7 +46,8 @@ def stratified(
     if not isinstance(feature := feature_of(view.placed(column)[0]), ClassLabel):
         raise ArgumentError(f"Column {column!r} is {feature}, not a ClassLabel. Call class_encode_column first.")
     values = join([view.column(column)])
-    labels = to_numpy(values.fill_null(feature.num_classes) if values.null_count else values) + 1  # -1 is a label.
+    labels = to_numpy(values.fill_null(feature.num_classes) if values.null_count else values)
+    labels = labels - labels.min()  # Negative labels mark missing ones, and form classes too.
     counts = np.bincount(labels)
     counts = counts[counts > 0]
     if counts.min() < 2 or min(train, test) < len(counts):

@@ -104,7 +104,8 @@ def _same_kind(source: Typed, old: FeatureType) -> bool:
     feature, array = source
     kind = family_of(feature)
     if isinstance(old, ClassLabel):
-        return kind == "string"
+        # Exact names only: if a later batch makes the column text, each label turns back into its name.
+        return kind == "string" and set(map(str, old.names)).issuperset(array.drop_null().unique().to_pylist())
     if isinstance(old, FileFeature):
         return type(feature) is type(old) or (isinstance(feature, dict) and feature.keys() == FILE_LAYOUT.keys())
     if isinstance(old, Json):

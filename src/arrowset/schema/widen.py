@@ -6,6 +6,7 @@ Values of different Python types in one batch, the batches of one run and the fi
 
 import functools
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -120,7 +121,7 @@ def _common_scalar(parts: Sequence[Typed]) -> pa.DataType | None:
     if families == {"int"}:
         return _common_integer(parts)
     if families == {"int", "float"}:
-        return pa.float64() if _all_fit(parts, pa.float64()) else None
+        return _first_that_fits(parts, pa.float64(), pa.int64(), pa.uint64())
     if families == {"int", "decimal"} or families == {"decimal"}:
         return _common_decimal(types)
     if families == {"string"}:
@@ -136,7 +137,7 @@ def _common_integer(parts: Sequence[Typed]) -> pa.DataType | None:
     promoted = np.result_type(*{str(part.array.type) for part in parts})
     if promoted.kind != "f":  # NumPy's answer to uint64 beside a signed type.
         return pa.from_numpy_dtype(promoted)
-    return next((wide for wide in (pa.int64(), pa.uint64()) if _all_fit(parts, wide)), None)
+    return _first_that_fits(parts, pa.int64(), pa.uint64())
 
 
 def _common_decimal(types: set[pa.DataType]) -> pa.DataType | None:
@@ -145,13 +146,13 @@ def _common_decimal(types: set[pa.DataType]) -> pa.DataType | None:
     return None if digits > 76 else (pa.decimal128 if digits <= 38 else pa.decimal256)(digits, scale)
 
 
-def _all_fit(parts: Sequence[Typed], arrow_type: pa.DataType) -> bool:
-    try:
-        for part in parts:
-            part.array.cast(arrow_type)
-    except pa.ArrowInvalid:
-        return False
-    return True
+def _first_that_fits(parts: Sequence[Typed], *choices: pa.DataType) -> pa.DataType | None:
+    for arrow_type in choices:
+        with suppress(pa.ArrowInvalid):
+            for part in parts:
+                part.array.cast(arrow_type)
+            return arrow_type
+    return None
 
 
 def _json_for(parts: Sequence[Typed]) -> Json:
