@@ -5,7 +5,7 @@ from typing import Any
 
 from arrowset.errors import ArgumentError, ArgumentTypeError, TokenizerError
 from arrowset.tokenizer.alignment import Alignment
-from arrowset.tokenizer.encoding import BatchEncoding, Pending
+from arrowset.tokenizer.batch_encoding import BatchEncoding, Pending
 from arrowset.tokenizer.layout import Layout
 from arrowset.tokenizer.pipeline import Pipeline
 from arrowset.tokenizer.plan import SAMPLES, Plan

@@ -8,7 +8,7 @@ import numpy as np
 
 from arrowset.errors import ArgumentError, listed
 from arrowset.schema.arrays import offsets_of
-from arrowset.tokenizer.encoding import BatchEncoding
+from arrowset.tokenizer.batch_encoding import BatchEncoding
 from arrowset.tokenizer.plan import Plan
 from arrowset.tokenizer.ragged import Ragged
 from arrowset.tokenizer.runs import Ints, mask_of

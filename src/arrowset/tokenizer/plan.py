@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from arrowset.errors import ArgumentError, TokenizerError, listed, whole_number
+from arrowset.arguments import whole_number
+from arrowset.errors import ArgumentError, TokenizerError, listed
 from arrowset.tokenizer.settings import Settings
 
 SAMPLES = "overflow_to_sample_mapping"

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from arrowset.tokenizer.alignment import Alignment
-from arrowset.tokenizer.encoding import BatchEncoding
+from arrowset.tokenizer.batch_encoding import BatchEncoding
 from arrowset.tokenizer.layout import PADDING, Layout
 from arrowset.tokenizer.pipeline import Pipeline
 from arrowset.tokenizer.plan import Plan

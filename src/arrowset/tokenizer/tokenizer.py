@@ -8,12 +8,12 @@ from typing import Any, Self
 
 from arrowset.errors import ArgumentError, TokenizerError
 from arrowset.tokenizer import padding as padding_rows
-from arrowset.tokenizer import pretrained, wrapped
+from arrowset.tokenizer.batch_encoding import BatchEncoding
 from arrowset.tokenizer.calling import Call
-from arrowset.tokenizer.encoding import BatchEncoding
 from arrowset.tokenizer.pipeline import Pipeline
 from arrowset.tokenizer.plan import Options, Plan, make_plan
 from arrowset.tokenizer.settings import Settings
+from arrowset.tokenizer.sources import pretrained, wrapped
 from arrowset.tokenizer.vocabulary import Vocabulary
 
 _MOST_CALLS = 64
@@ -94,7 +94,7 @@ class Tokenizer(Vocabulary):
         `model` is "bpe" (on bytes, like GPT-2), "wordpiece" (like BERT) or "unigram" (like T5). It gets the special
         tokens that such a model needs, and then `special_tokens`.
         """
-        from arrowset.tokenizer.training import train
+        from arrowset.tokenizer.sources.training import train
 
         return cls._of(*train(data, model, vocab_size, column, special_tokens, min_frequency, lowercase))
 

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from tokenizers import normalizers, pre_tokenizers
 
 from arrowset.errors import TokenizerError
-from arrowset.tokenizer.engine import layout
-from arrowset.tokenizer.engine.pipeline import Pipeline
+from arrowset.tokenizer.engine import abi
+from arrowset.tokenizer.engine.recipe import Recipe
 
 Mask = NDArray[np.bool_]
 
@@ -43,13 +43,13 @@ _LEADS = (
     r"\x{11A3A}\x{11A84}-\x{11A89}\x{11D46}\x{11F02}]"
 )
 _FLAGS_OF_SPLITS = {
-    layout.AT_PUNCTUATION: layout.PUNCTUATION,
-    layout.AT_WORD_EDGES: layout.WORD,
-    layout.AT_DIGITS: layout.DIGIT,
-    layout.AT_DIGIT_RUNS: layout.DIGIT,
-    layout.GPT2: layout.LETTER | layout.NUMBER,
-    layout.GPT4: layout.LETTER | layout.NUMBER,
-    layout.O200K: layout.LETTER | layout.NUMBER | layout.UPPER | layout.LOWER,
+    abi.AT_PUNCTUATION: abi.PUNCTUATION,
+    abi.AT_WORD_EDGES: abi.WORD,
+    abi.AT_DIGITS: abi.DIGIT,
+    abi.AT_DIGIT_RUNS: abi.DIGIT,
+    abi.GPT2: abi.LETTER | abi.NUMBER,
+    abi.GPT4: abi.LETTER | abi.NUMBER,
+    abi.O200K: abi.LETTER | abi.NUMBER | abi.UPPER | abi.LOWER,
 }
 
 
@@ -79,14 +79,14 @@ def _parting(splitter: pre_tokenizers.PreTokenizer, block: str) -> Mask:
 
 
 _PROBES: dict[int, Callable[[str], Mask]] = {
-    layout.SPACE: lambda block: _matching(r"\s", block),
-    layout.LETTER: lambda block: _matching(r"\p{L}", block),
-    layout.NUMBER: lambda block: _matching(r"\p{N}", block),
-    layout.UPPER: lambda block: _matching(r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", block),
-    layout.LOWER: lambda block: _matching(r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]", block),
-    layout.WORD: lambda block: ~_parting(pre_tokenizers.Whitespace(), block),
-    layout.PUNCTUATION: lambda block: _parting(pre_tokenizers.BertPreTokenizer(), block) & ~_matching(r"\s", block),
-    layout.DIGIT: lambda block: _parting(pre_tokenizers.Digits(individual_digits=True), block),
+    abi.SPACE: lambda block: _matching(r"\s", block),
+    abi.LETTER: lambda block: _matching(r"\p{L}", block),
+    abi.NUMBER: lambda block: _matching(r"\p{N}", block),
+    abi.UPPER: lambda block: _matching(r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", block),
+    abi.LOWER: lambda block: _matching(r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]", block),
+    abi.WORD: lambda block: ~_parting(pre_tokenizers.Whitespace(), block),
+    abi.PUNCTUATION: lambda block: _parting(pre_tokenizers.BertPreTokenizer(), block) & ~_matching(r"\s", block),
+    abi.DIGIT: lambda block: _parting(pre_tokenizers.Digits(individual_digits=True), block),
 }
 
 
@@ -97,8 +97,8 @@ class Characters:
     """
 
     def __init__(self, maps: str, wanted: int) -> None:
-        self.flags = np.zeros(layout.CODE_POINTS, np.int32)
-        self.replacements = np.empty(layout.CODE_POINTS, np.int32)
+        self.flags = np.zeros(abi.CODE_POINTS, np.int32)
+        self.replacements = np.empty(abi.CODE_POINTS, np.int32)
         self.replacement_bytes = np.empty(_REPLACEMENT_ITEMS, np.int32)
         self._used = 0
         self._wanted = wanted
@@ -134,7 +134,7 @@ class Characters:
         except UnicodeDecodeError as error:
             raise TokenizerError(_NOT_UTF8) from error
         normalized = np.frombuffer(self.normalize(cluster).encode(), np.uint8).astype(np.int32)
-        is_loose = self.flags.item(ord(cluster[0])) & layout.ATTACHES
+        is_loose = self.flags.item(ord(cluster[0])) & abi.ATTACHES
         if not (aligned or is_loose):
             return normalized, True
         offsets = self._aligner.encode(cluster).offsets
@@ -144,22 +144,22 @@ class Characters:
         return normalized | sources << 8, is_plain and not slips and len(cluster) < _LONGEST_CLUSTER
 
     def _flags(self, block: str) -> NDArray[np.int32]:
-        flags = np.full(_BLOCK, layout.KNOWN, np.int32)
+        flags = np.full(_BLOCK, abi.KNOWN, np.int32)
         for flag, probe in _PROBES.items():
             if flag & self._wanted:
                 flags[probe(block)] |= flag
-        flags[flags & (layout.SPACE | layout.DIGIT) == 0] |= layout.SOLID
+        flags[flags & (abi.SPACE | abi.DIGIT) == 0] |= abi.SOLID
         if self._contextual:
-            flags[_matching(_ATTACHES, block)] |= layout.ATTACHES
+            flags[_matching(_ATTACHES, block)] |= abi.ATTACHES
         if self._precompiled:
-            leads, marks = _matching(_LEADS, block), np.flatnonzero(flags & layout.ATTACHES).tolist()
-            flags[leads] = flags[leads] & ~layout.SOLID | layout.LEADS
-            flags[[at for at in marks if unicodedata.combining(block[at]) == _VIRAMA]] |= layout.LEADS
+            leads, marks = _matching(_LEADS, block), np.flatnonzero(flags & abi.ATTACHES).tolist()
+            flags[leads] = flags[leads] & ~abi.SOLID | abi.LEADS
+            flags[[at for at in marks if unicodedata.combining(block[at]) == _VIRAMA]] |= abi.LEADS
         if self._maps:
             self._add_replacements(block, flags)
         if self._bert_alone:  # It composes nothing, so a mark that is never reordered is a character like any other.
-            marks = np.flatnonzero(flags & layout.ATTACHES).tolist()
-            flags[[at for at in marks if _is_fixed_mark(block[at])]] &= ~layout.ATTACHES
+            marks = np.flatnonzero(flags & abi.ATTACHES).tolist()
+            flags[[at for at in marks if _is_fixed_mark(block[at])]] &= ~abi.ATTACHES
         return flags
 
     def _add_replacements(self, block: str, flags: NDArray[np.int32]) -> None:
@@ -167,15 +167,15 @@ class Characters:
         if (normalized := self.normalize(together)) == together:
             return
         results = normalized.split(_SEPARATOR)
-        if len(results) != _BLOCK or flags.any(where=flags & (layout.ATTACHES | layout.LEADS) != 0):
+        if len(results) != _BLOCK or flags.any(where=flags & (abi.ATTACHES | abi.LEADS) != 0):
             results = list(map(self.normalize, block))
         changed = [at for at, result in enumerate(results) if result != block[at]]
         texts = [results[at] for at in changed]
-        flags[changed] |= layout.CHANGES
+        flags[changed] |= abi.CHANGES
         # A letter that stays letters is solid. Anything else is taken not to be, which only costs a cut.
-        flags[[at for at in changed if not results[at].isalpha()]] &= ~layout.SOLID
+        flags[[at for at in changed if not results[at].isalpha()]] &= ~abi.SOLID
         if self._contextual:
-            flags[[at for at in changed if not results[at] or _is_mark(results[at][0])]] |= layout.ATTACHES
+            flags[[at for at in changed if not results[at] or _is_mark(results[at][0])]] |= abi.ATTACHES
         encoded = [text.encode() for text in texts]
         sizes = np.fromiter(map(len, encoded), np.int32, len(encoded))
         places = self._used + np.cumsum(sizes + 1) - sizes - 1
@@ -203,10 +203,10 @@ def _looks_at_neighbours(part: dict[str, object]) -> bool:
 _shared = functools.lru_cache(maxsize=16)(Characters)
 
 
-def characters_of(pipeline: Pipeline) -> Characters:
+def characters_of(recipe: Recipe) -> Characters:
     """The table for a pipeline, shared with others that need the same."""
-    splits = pipeline.splitting.outer, pipeline.splitting.inner.split
-    wanted = layout.SPACE | _FLAGS_OF_SPLITS.get(splits[0], 0) | _FLAGS_OF_SPLITS.get(splits[1], 0)
-    if any(added.flags & layout.SINGLE_WORD for added in pipeline.added):
-        wanted |= layout.WORD
-    return _shared(json.dumps(pipeline.maps), wanted)
+    splits = recipe.splitting.outer, recipe.splitting.inner.split
+    wanted = abi.SPACE | _FLAGS_OF_SPLITS.get(splits[0], 0) | _FLAGS_OF_SPLITS.get(splits[1], 0)
+    if any(added.flags & abi.SINGLE_WORD for added in recipe.added):
+        wanted |= abi.WORD
+    return _shared(json.dumps(recipe.maps), wanted)

@@ -13,7 +13,7 @@ from arrowset import config
 from arrowset.table import buffers
 from arrowset.tokenizer.engine import native, reference
 from arrowset.tokenizer.engine.encoded import Encoded, concatenate
-from arrowset.tokenizer.engine.pipeline import Pipeline
+from arrowset.tokenizer.engine.recipe import Recipe
 from arrowset.tokenizer.engine.tables import Tables
 from arrowset.tokenizer.engine.workspace import Workspace
 
@@ -29,9 +29,9 @@ os.register_at_fork(after_in_child=_busy.clear)
 class Compiled:
     """A bare tokenizer on the kernels. Building one loads them and makes the tables."""
 
-    def __init__(self, backend: tokenizers.Tokenizer, pipeline: Pipeline) -> None:
+    def __init__(self, backend: tokenizers.Tokenizer, recipe: Recipe) -> None:
         self._backend = backend
-        self._tables = Tables(native.load(), backend, pipeline)
+        self._tables = Tables(native.load(), backend, recipe)
         # Taking from and adding to a list are atomic. A workspace that fails, or is lost in a fork, never comes back.
         self._idle: list[Workspace] = []
         self._idle_with_details: list[Workspace] = []

@@ -13,7 +13,7 @@ from arrowset.table import buffers
 from arrowset.tokenizer.engine import reference
 from arrowset.tokenizer.engine.characters import LOCK
 from arrowset.tokenizer.engine.encoded import Encoded
-from arrowset.tokenizer.engine.pipeline import Pipeline, Unsupported, read_pipeline
+from arrowset.tokenizer.engine.recipe import Recipe, Unsupported, read_recipe
 
 if TYPE_CHECKING:
     from arrowset.tokenizer.engine.compiled import Compiled
@@ -40,7 +40,7 @@ class Engine:
     def __init__(self, backend: tokenizers.Tokenizer, *, kernels: bool | None = None) -> None:
         self._backend = reference.bare(backend)
         self._compiled: Compiled | None = None
-        self._pipeline: Pipeline | None = None
+        self._recipe: Recipe | None = None
         self._seen = self._expected = 0
         kernels = _switch() if kernels is None else kernels
         vocabulary = backend.get_vocab_size(with_added_tokens=False)
@@ -48,8 +48,8 @@ class Engine:
         try:
             if kernels is False:
                 raise Unsupported("the kernels are switched off")
-            self._pipeline = read_pipeline(self._backend)
-            self.path, self.reason = self._pipeline.name, "the kernels cover every step of this pipeline"
+            self._recipe = read_recipe(self._backend)
+            self.path, self.reason = self._recipe.name, "the kernels cover every step of this pipeline"
         except Unsupported as refusal:
             self._give_up(refusal)
 
@@ -57,7 +57,7 @@ class Engine:
         """Say how large the whole job is. If it repays the kernels, they start to load in the background."""
         if n_bytes > self._expected:
             self._expected = n_bytes
-            if self._compiled is None and self._pipeline is not None and n_bytes >= self._threshold:
+            if self._compiled is None and self._recipe is not None and n_bytes >= self._threshold:
                 threading.Thread(target=self._load_early, daemon=True).start()
 
     def encode(self, texts: pa.Array, *, offsets: bool = False, words: bool = False) -> Encoded:
@@ -80,7 +80,7 @@ class Engine:
     def _route(self, n_bytes: int) -> "Compiled | None":
         """Count some text, and return the kernels if they should encode it."""
         self._seen += n_bytes
-        if self._compiled is None and self._pipeline is not None and max(self._seen, self._expected) >= self._threshold:
+        if self._compiled is None and self._recipe is not None and max(self._seen, self._expected) >= self._threshold:
             self._load()
         return self._compiled
 
@@ -89,13 +89,13 @@ class Engine:
             from arrowset.tokenizer.engine import native
             from arrowset.tokenizer.engine.compiled import Compiled
 
-            if self._compiled is not None or self._pipeline is None:
+            if self._compiled is not None or self._recipe is None:
                 return
             if self._threshold and max(self._seen, self._expected) < _COMPILE_BYTES and not native.is_compiled():
                 self._threshold = _COMPILE_BYTES
                 return
             try:
-                self._compiled = Compiled(self._backend, self._pipeline)
+                self._compiled = Compiled(self._backend, self._recipe)
             except Unsupported as refusal:
                 self._give_up(refusal)
 
@@ -104,7 +104,7 @@ class Engine:
             self._load()
 
     def _give_up(self, refusal: Unsupported) -> None:
-        self._pipeline = None
+        self._recipe = None
         self.path, self.reason = "tokenizers", str(refusal)
 
 

@@ -64,7 +64,7 @@ def _features() -> str:
 def _file_name() -> str:
     digest = xxhash.xxh3_128(f"{llvmlite.__version__} {llvm.get_process_triple()} {llvm.get_host_cpu_name()}".encode())
     digest.update(_features().encode())
-    for source in [_HERE / "layout.py", _HERE / "native.py", *sorted((_HERE / "kernels").glob("*.py"))]:
+    for source in [_HERE / "abi.py", _HERE / "native.py", *sorted((_HERE / "kernels").glob("*.py"))]:
         digest.update(source.read_bytes())
     return f"kernels-{digest.hexdigest()}.o"
 

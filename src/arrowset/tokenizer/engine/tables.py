@@ -13,11 +13,11 @@ import tokenizers
 from numpy.typing import NDArray
 
 from arrowset.schema.arrays import to_numpy
-from arrowset.tokenizer.engine import layout
+from arrowset.tokenizer.engine import abi
 from arrowset.tokenizer.engine.characters import characters_of, code_points
 from arrowset.tokenizer.engine.cutting import Cutting, plan_cuts
 from arrowset.tokenizer.engine.native import Kernels
-from arrowset.tokenizer.engine.pipeline import Pipeline, Unsupported
+from arrowset.tokenizer.engine.recipe import Recipe, Unsupported
 
 Array = NDArray[Any]
 
@@ -33,7 +33,7 @@ _BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 class Bound:
     """A `Job`, and the arrays that its pointers keep alive."""
 
-    def __init__(self, job: layout.Job) -> None:
+    def __init__(self, job: abi.Job) -> None:
         self.job = job
         self.address = addressof(job)
         self.arrays: dict[str, Array] = {}
@@ -69,53 +69,53 @@ class _Strings:
 class Tables(Bound):
     """The job that every workspace of a tokenizer starts as a copy of."""
 
-    def __init__(self, kernels: Kernels, backend: tokenizers.Tokenizer, pipeline: Pipeline) -> None:
-        super().__init__(layout.Job())
+    def __init__(self, kernels: Kernels, backend: tokenizers.Tokenizer, recipe: Recipe) -> None:
+        super().__init__(abi.Job())
         self.kernels = kernels
-        self.characters = characters = characters_of(pipeline)
+        self.characters = characters = characters_of(recipe)
         self.bind(
             flags=characters.flags,
             replacements=characters.replacements,
             replacement_bytes=characters.replacement_bytes,
         )
-        self._set_pipeline(pipeline)
-        glued = self._set_model(backend, pipeline)
-        self._set_added(pipeline)
-        self._set_cutting(plan_cuts(pipeline, characters.normalize, glued))
+        self._set_recipe(recipe)
+        glued = self._set_model(backend, recipe)
+        self._set_added(recipe)
+        self._set_cutting(plan_cuts(recipe, characters.normalize, glued))
 
-    def _set_pipeline(self, pipeline: Pipeline) -> None:
-        job, splitting = self.job, pipeline.splitting
-        self.bind(steps=np.array([(step, _packed(text)) for step, text in pipeline.steps], np.int64))
-        job.step_count = len(pipeline.steps)
+    def _set_recipe(self, recipe: Recipe) -> None:
+        job, splitting = self.job, recipe.splitting
+        self.bind(steps=np.array([(step, _packed(text)) for step, text in recipe.steps], np.int64))
+        job.step_count = len(recipe.steps)
         job.outer_split, job.marker, job.prefix = splitting.outer, _packed(splitting.marker), splitting.prefix
         job.inner_split, job.number_run = splitting.inner.split, splitting.inner.number_run
         job.contractions = splitting.inner.contractions
-        job.model, job.joined, job.anchored = pipeline.model, pipeline.joined, pipeline.anchored
-        job.digits_split = splitting.outer in (layout.AT_DIGITS, layout.AT_DIGIT_RUNS)
+        job.model, job.joined, job.anchored = recipe.model, recipe.joined, recipe.anchored
+        job.digits_split = splitting.outer in (abi.AT_DIGITS, abi.AT_DIGIT_RUNS)
 
-    def _set_model(self, backend: tokenizers.Tokenizer, pipeline: Pipeline) -> set[str] | None:
+    def _set_model(self, backend: tokenizers.Tokenizer, recipe: Recipe) -> set[str] | None:
         """Returns what `plan_cuts` needs to know of the model."""
         head, _, body = backend.model.__getstate__().partition(b'"vocab":')
-        next_field = b'],"byte_fallback":' if pipeline.model == layout.UNIGRAM else b'},"merges":['
+        next_field = b'],"byte_fallback":' if recipe.model == abi.UNIGRAM else b'},"merges":['
         vocabulary, found, tail = body.rpartition(next_field)
         tokens, values = self._scan(vocabulary if found else body)
         if len(tokens) != backend.get_vocab_size(with_added_tokens=False):
             raise Unsupported("two tokens of the vocabulary have the same id")
         options = json.loads(head + b'"vocab":0}')
-        spare = 2 * sum(len(added.text) for added in pipeline.added) + _SHIELDED_NODES
-        if pipeline.model == layout.UNIGRAM:
+        spare = 2 * sum(len(added.text) for added in recipe.added) + _SHIELDED_NODES
+        if recipe.model == abi.UNIGRAM:
             self._set_vocabulary(tokens, np.arange(len(tokens), dtype=np.int32), spare)
             self._set_unigram(options["unk_id"], values, tail.startswith(b"true"))
             # Scores add up along a word, and ties depend on the sum, so a word that spans blanks is never cut.
-            return None if pipeline.joined else self._glued(tokens, tokens.gaps(), pipeline)
+            return None if recipe.joined else self._glued(tokens, tokens.gaps(), recipe)
         self._set_vocabulary(tokens, to_numpy(values.cast(pa.int64())), spare)
-        unknown = layout.NO_TOKEN if options["unk_token"] is None else self._ids([options["unk_token"]])[0]
-        self.job.unknown = layout.MISSING_TOKEN if unknown < 0 and options["unk_token"] is not None else unknown
-        if pipeline.model == layout.WORDPIECE:
+        unknown = abi.NO_TOKEN if options["unk_token"] is None else self._ids([options["unk_token"]])[0]
+        self.job.unknown = abi.MISSING_TOKEN if unknown < 0 and options["unk_token"] is not None else unknown
+        if recipe.model == abi.WORDPIECE:
             self.job.continuation = self._nodes([options["continuing_subword_prefix"]])[0]
             self.job.longest_word = min(options["max_input_chars_per_word"], 1 << 62)
             return None
-        return self._set_bpe(options, self._scan(tail)[0], pipeline)
+        return self._set_bpe(options, self._scan(tail)[0], recipe)
 
     def _scan(self, text: bytes) -> tuple[_Strings, pa.Array]:
         """The strings in some JSON, and the text of the number that follows each."""
@@ -127,16 +127,16 @@ class Tables(Bound):
 
     def _set_vocabulary(self, tokens: _Strings, ids: Array, spare: int) -> None:
         """Start the trie, with room for `spare` more nodes."""
-        if ids.max(initial=0) >= layout.KEY_LIMIT:
-            raise Unsupported(f"the vocabulary has ids past {layout.KEY_LIMIT}")
-        self.bind(spellings=np.zeros(1 << layout.SPELLING_BITS, np.uint8))
+        if ids.max(initial=0) >= abi.KEY_LIMIT:
+            raise Unsupported(f"the vocabulary has ids past {abi.KEY_LIMIT}")
+        self.bind(spellings=np.zeros(1 << abi.SPELLING_BITS, np.uint8))
         # Shared prefixes usually leave a node for every two or three characters.
         for room in (int(tokens.bounds[-1]) // 3, int(tokens.bounds[-1]) + 2 * len(tokens)):
             edges, self.job.edge_shift = _pair_map(room + spare)
-            self.job.node_count, self.job.node_room = layout.ROOTS, min(len(edges) * 3 // 4, layout.KEY_LIMIT)
+            self.job.node_count, self.job.node_room = abi.ROOTS, min(len(edges) * 3 // 4, abi.KEY_LIMIT)
             self.bind(edges=edges, node_values=np.full(self.job.node_room, -1, np.int32))
-            self.bind(first_nodes=np.full(layout.COMMON_CODES, layout.ABSENT, np.int32))
-            if self._add(layout.VOCABULARY, tokens, ids) and self.job.node_count + spare < self.job.node_room:
+            self.bind(first_nodes=np.full(abi.COMMON_CODES, abi.ABSENT, np.int32))
+            if self._add(abi.VOCABULARY, tokens, ids) and self.job.node_count + spare < self.job.node_room:
                 return
         raise Unsupported("the vocabulary is too large for the tables")
 
@@ -152,11 +152,11 @@ class Tables(Bound):
         strings = _Strings.of(texts)
         codes, bounds = strings.codes.ctypes.data, strings.bounds.tolist()
         descend = self.kernels.descend
-        return [descend(self.address, layout.VOCABULARY, codes, *bounds[k : k + 2]) for k in range(len(texts))]
+        return [descend(self.address, abi.VOCABULARY, codes, *bounds[k : k + 2]) for k in range(len(texts))]
 
     def _ids(self, texts: Sequence[str]) -> list[int]:
         values = self.arrays["node_values"]
-        return [-1 if node == layout.ABSENT else int(values[node]) for node in self._nodes(texts)]
+        return [-1 if node == abi.ABSENT else int(values[node]) for node in self._nodes(texts)]
 
     def _set_byte_tokens(self, texts: Sequence[str] | None) -> Array:
         self.bind(byte_tokens=np.array(self._ids(texts) if texts else [-1] * 256, np.int32))
@@ -167,17 +167,17 @@ class Tables(Bound):
             scores = to_numpy(values.cast(pa.float64()))
         except pa.ArrowInvalid as error:
             raise Unsupported("a score of the vocabulary is not finite") from error
-        self.job.unknown = layout.MISSING_TOKEN if unknown is None else unknown
+        self.job.unknown = abi.MISSING_TOKEN if unknown is None else unknown
         self.job.unknown_score = scores.min(initial=np.inf) - _UNKNOWN_PENALTY
         self.job.tie_margin = (abs(scores).max(initial=0) + _UNKNOWN_PENALTY) * _TIE_MARGIN
         # A node that ends no token has the value -1, which picks the last score.
         node_scores = np.append(scores, -np.inf)[self.arrays["node_values"][: self.job.node_count]]
-        node_scores[layout.VOCABULARY] = -np.inf
+        node_scores[abi.VOCABULARY] = -np.inf
         self.bind(node_scores=node_scores)
         self._set_byte_tokens(_BYTE_TOKENS if byte_fallback else None)
 
-    def _set_bpe(self, options: dict[str, Any], merges: _Strings, pipeline: Pipeline) -> set[str] | None:
-        job, is_bytes = self.job, pipeline.model == layout.BYTE_BPE
+    def _set_bpe(self, options: dict[str, Any], merges: _Strings, recipe: Recipe) -> set[str] | None:
+        job, is_bytes = self.job, recipe.model == abi.BYTE_BPE
         job.fuse_unknown, job.whole_words_first = options["fuse_unk"], options["ignore_merges"]
         self.bind(alphabet=code_points(_ALPHABET))
         byte_tokens = self._set_byte_tokens(_ALPHABET if is_bytes else options["byte_fallback"] and _BYTE_TOKENS)
@@ -187,33 +187,33 @@ class Tables(Bound):
         if is_bytes and job.unknown >= 0:
             byte_tokens[byte_tokens < 0] = job.unknown
         operands = self._set_merges(merges)
-        self.bind(premerged=np.zeros(2 * layout.COMMON_CODES * is_bytes, np.int32))
+        self.bind(premerged=np.zeros(2 * abi.COMMON_CODES * is_bytes, np.int32))
         if is_bytes and has_all_bytes:
             self._set_premerged(merges, operands)
         # Where a merge takes a token that stands in for other text, its spelling does not tell what it spans.
         if np.isin(operands, [job.unknown, *(() if is_bytes else byte_tokens)]).any():
             self.arrays["joins"][:] = 1
             return None
-        return None if is_bytes or job.whole_words_first else self._glued(merges, merges.bounds[1::2], pipeline)
+        return None if is_bytes or job.whole_words_first else self._glued(merges, merges.bounds[1::2], recipe)
 
-    def _glued(self, strings: _Strings, gaps: Array, pipeline: Pipeline) -> set[str] | None:
+    def _glued(self, strings: _Strings, gaps: Array, recipe: Recipe) -> set[str] | None:
         """The pairs of characters around `gaps` that cuts could part; None if unknown characters could fuse there."""
         known = string.ascii_lowercase + "".join(map(self.characters.normalize, string.ascii_uppercase))
-        if self.job.unknown < 0 or min(self._ids(known + pipeline.blank * pipeline.joined)) < 0:
+        if self.job.unknown < 0 or min(self._ids(known + recipe.blank * recipe.joined)) < 0:
             return None
         lefts, rights = strings.codes[gaps - 1], strings.codes[gaps]
         in_ascii = np.flatnonzero(np.bincount((lefts << 7 | rights)[(lefts | rights) < 1 << 7]))
         pairs = {chr(pair >> 7) + chr(pair & 0x7F) for pair in in_ascii.tolist()}
-        return pairs | {chr(left) + pipeline.blank for left in lefts[rights == ord(pipeline.blank)].tolist()}
+        return pairs | {chr(left) + recipe.blank for left in lefts[rights == ord(recipe.blank)].tolist()}
 
     def _set_merges(self, merges: _Strings) -> Array:
         """Returns the ids of the two sides of each merge."""
         count = len(merges) // 2
-        if count >= layout.ABSENT or (np.diff(merges.bounds) == 0).any():
+        if count >= abi.ABSENT or (np.diff(merges.bounds) == 0).any():
             raise Unsupported("the merges are too many, or one has an empty side")
         operands = np.empty(2 * count, np.int32)
         table, self.job.merge_shift = _pair_map(count)
-        self.bind(merges=table, merged=np.empty(count, np.int32), joins=np.zeros(1 << layout.JOIN_BITS, np.uint8))
+        self.bind(merges=table, merged=np.empty(count, np.int32), joins=np.zeros(1 << abi.JOIN_BITS, np.uint8))
         strings = merges.codes.ctypes.data, merges.bounds.ctypes.data
         self.kernels.add_merges(self.address, *strings, count, operands.ctypes.data)
         return operands
@@ -221,21 +221,21 @@ class Tables(Bound):
     def _set_premerged(self, merges: _Strings, operands: Array) -> None:
         """See `kernels.premerge`."""
         self.bind(fragment_ranks=_fragment_ranks(merges))
-        first_uses = np.full(self.arrays["node_values"].max() + 1, layout.ABSENT, np.int32)
+        first_uses = np.full(self.arrays["node_values"].max() + 1, abi.ABSENT, np.int32)
         np.minimum.at(first_uses, operands, np.arange(len(operands), dtype=np.int32) // 2)
         self.kernels.add_premerged(self.address, first_uses.ctypes.data)
 
-    def _set_added(self, pipeline: Pipeline) -> None:
+    def _set_added(self, recipe: Recipe) -> None:
         first_bytes = np.zeros(256, np.uint8)
-        for root in (layout.RAW_TOKENS, layout.NORMALIZED_TOKENS):
-            added = [each for each in pipeline.added if each.root == root]
-            self._add_all(root, {each.text: each.token << layout.TOKEN_FLAG_BITS | each.flags for each in added})
+        for root in (abi.RAW_TOKENS, abi.NORMALIZED_TOKENS):
+            added = [each for each in recipe.added if each.root == root]
+            self._add_all(root, {each.text: each.token << abi.TOKEN_FLAG_BITS | each.flags for each in added})
             first_bytes[[each.text.encode()[0] for each in added]] |= 1 << root
         self.bind(first_bytes=first_bytes)
-        self.job.swallows_right = any(each.flags & layout.SWALLOWS_RIGHT for each in pipeline.added)
+        self.job.swallows_right = any(each.flags & abi.SWALLOWS_RIGHT for each in recipe.added)
 
     def _set_cutting(self, cutting: Cutting) -> None:
-        self._add_all(layout.SHIELDED, dict.fromkeys(cutting.shielded, 0))
+        self._add_all(abi.SHIELDED, dict.fromkeys(cutting.shielded, 0))
         seconds: dict[int, list[int]] = {}
         for encoded in map(str.encode, cutting.shielded):
             seconds.setdefault(encoded[0], []).extend(encoded[1:2] or (0, 0xFF))
@@ -255,7 +255,7 @@ def _fragment_ranks(merges: _Strings) -> Array:
     takes_tail = (first & 0xC0 == 0x80) & (gaps - begins < 3)
     takes_head = (after >= 0xC0) & (ends - gaps < 2 + (after >= 0xE0))
     ranks = np.flatnonzero(takes_tail | takes_head)
-    lowest = np.full(1 << 16, layout.ABSENT, np.int32)
+    lowest = np.full(1 << 16, abi.ABSENT, np.int32)
     np.minimum.at(lowest, before[ranks] << 8 | after[ranks], ranks.astype(np.int32))
     return lowest
 
@@ -266,13 +266,13 @@ def _packed(text: str) -> int:
 
 def _pair_map(pairs: int) -> tuple[Array, int]:
     """An empty map that `pairs` fill at most by half, and its shift."""
-    bits = max(2 * pairs // layout.BUCKET, 1).bit_length()
-    table = aligned_zeros(layout.BUCKET << bits)
+    bits = max(2 * pairs // abi.BUCKET, 1).bit_length()
+    table = aligned_zeros(abi.BUCKET << bits)
     table[:] = -1
     return table, 64 - bits
 
 
 def aligned_zeros(size: int) -> Array:
     """`size` int64 that start on a line of the processor's cache."""
-    block = np.zeros(size + layout.BUCKET, np.int64)
-    return block[-block.ctypes.data // block.itemsize % layout.BUCKET :][:size]
+    block = np.zeros(size + abi.BUCKET, np.int64)
+    return block[-block.ctypes.data // block.itemsize % abi.BUCKET :][:size]

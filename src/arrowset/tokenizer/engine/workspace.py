@@ -6,7 +6,7 @@ import weakref
 import numpy as np
 from numpy.typing import NDArray
 
-from arrowset.tokenizer.engine import layout
+from arrowset.tokenizer.engine import abi
 from arrowset.tokenizer.engine.encoded import Encoded
 from arrowset.tokenizer.engine.tables import Array, Bound, Tables, aligned_zeros
 
@@ -16,8 +16,8 @@ _KEPT_TEXT, _KEPT_WORD, _KEPT_OUTPUT = 1 << 18, 1 << 14, 1 << 15  # Larger buffe
 
 def _key_masks() -> Array:
     """For each size of chunk: the masks of the key's two words, and its top byte. A long chunk's key matches none."""
-    masks = np.zeros((layout.KEY_BYTES + 2, 32), np.uint8)
-    for size in range(layout.KEY_BYTES + 1):
+    masks = np.zeros((abi.KEY_BYTES + 2, 32), np.uint8)
+    for size in range(abi.KEY_BYTES + 1):
         masks[size, :size], masks[size, 23] = 0xFF, size
     masks[-1, 16] = 1
     return masks
@@ -27,7 +27,7 @@ class Workspace(Bound):
     """Encodes for one thread at a time. With `details` it also gives offsets and word ids."""
 
     def __init__(self, tables: Tables, details: bool) -> None:
-        super().__init__(layout.Job.from_buffer_copy(tables.job))
+        super().__init__(abi.Job.from_buffer_copy(tables.job))
         self._tables = tables
         self._encode_text = tables.kernels.encode_text
         self._error: BaseException | None = None
@@ -39,15 +39,15 @@ class Workspace(Bound):
         if details:
             self.job.inner_cuts = 0
         self.bind(
-            borders=np.empty(2 * layout.WINDOW, np.int64),
-            keys=np.empty(3 * layout.WINDOW, np.int64),
-            counts=np.empty(layout.WINDOW, np.int64),
+            borders=np.empty(2 * abi.WINDOW, np.int64),
+            keys=np.empty(3 * abi.WINDOW, np.int64),
+            counts=np.empty(abi.WINDOW, np.int64),
             key_masks=_key_masks(),
             one_row=np.zeros(2, np.int64),
             one_bounds=np.zeros(2, np.int64),
-            front=aligned_zeros(0 if details else layout.BUCKET << layout.FRONT_BITS),
-            memo_slots=np.zeros(1 << layout.MEMO_BITS, np.int64),
-            memo=np.empty(layout.MEMO_ITEMS, np.int32),
+            front=aligned_zeros(0 if details else abi.BUCKET << abi.FRONT_BITS),
+            memo_slots=np.zeros(1 << abi.MEMO_BITS, np.int64),
+            memo=np.empty(abi.MEMO_ITEMS, np.int32),
         )
         self._reset()
 
@@ -101,24 +101,24 @@ class Workspace(Bound):
             self._error = error
 
     def _answer(self, request: int, first: int, second: int) -> None:
-        if request == layout.PROBE:
+        if request == abi.PROBE:
             self._tables.characters.probe(first)
-        elif request == layout.NORMALIZE:
+        elif request == abi.NORMALIZE:
             cluster = self.arrays["text"][first:second].tobytes()
             answer, holds = self._tables.characters.normalize_cluster(cluster, bool(self.job.details))
             self.bind(answer=answer)
             self.job.answer_size = len(answer)
             if not holds:
-                self._answer(layout.DOUBT, 0, 0)
-        elif request == layout.DOUBT:
+                self._answer(abi.DOUBT, 0, 0)
+        elif request == abi.DOUBT:
             self._doubted.append(self.job.chunk + self.job.source_shift)
             self.job.doubts += 1
             self._is_plain = False
         else:
             resizers = {
-                layout.GROW_TEXT: self._resize_text,
-                layout.GROW_WORD: self._resize_word,
-                layout.GROW_OUTPUT: self._resize_output,
+                abi.GROW_TEXT: self._resize_text,
+                abi.GROW_WORD: self._resize_word,
+                abi.GROW_OUTPUT: self._resize_output,
             }
             resizers[request](first + first // 2)
             self._is_plain = False

@@ -5,13 +5,13 @@ A word's symbols are a linked list in `symbols[1:count + 1]`, between two sentin
 A long word is merged in parts, which end at gaps that no merge spans.
 """
 
+from arrowset.tokenizer.engine.abi import ABSENT, BYTE_BPE, KEY_LIMIT, NO_TOKEN, VOCABULARY, Int64s, Job
 from arrowset.tokenizer.engine.kernels.buffers import doubt, emit
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.machine import LANES, smallest, unsigned_min
 from arrowset.tokenizer.engine.kernels.pairs import child, find, first_node, join_place, spelling_place, value_of
 from arrowset.tokenizer.engine.kernels.premerge import next_symbol
 from arrowset.tokenizer.engine.kernels.text import decode
-from arrowset.tokenizer.engine.layout import ABSENT, BYTE_BPE, KEY_LIMIT, NO_TOKEN, VOCABULARY, Int64s, Job
 
 _SENTINEL = KEY_LIMIT
 _SCAN_BITS = 8  # Up to this many bits of symbols, scanning for the best pair beats a heap.

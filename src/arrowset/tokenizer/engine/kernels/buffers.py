@@ -4,9 +4,9 @@ Python owns every buffer and may move it to make it larger, so a pointer is read
 that can reserve room.
 """
 
+from arrowset.tokenizer.engine.abi import DOUBT, GROW_OUTPUT, GROW_TEXT, GROW_WORD, PADDING, WINDOW, Job
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.machine import call
-from arrowset.tokenizer.engine.layout import DOUBT, GROW_OUTPUT, GROW_TEXT, GROW_WORD, PADDING, WINDOW, Job
 
 INLINE_IDS = 4
 # A window's worth of cache hits is written without any check for room.

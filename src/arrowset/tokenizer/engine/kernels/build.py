@@ -11,17 +11,17 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from arrowset import config
-from arrowset.tokenizer.engine.kernels import premerge, rows, vocabulary
+from arrowset.tokenizer.engine.kernels import premerge, rows, tabulate
 from arrowset.tokenizer.engine.kernels.jit import KERNELS, symbol_of, translate
 from arrowset.tokenizer.engine.native import host_machine
 
 ENTRY_POINTS: list[Any] = [
     rows.encode_rows,
     rows.encode_text,
-    vocabulary.scan_json,
-    vocabulary.add_strings,
-    vocabulary.add_merges,
-    vocabulary.descend,
+    tabulate.scan_json,
+    tabulate.add_strings,
+    tabulate.add_merges,
+    tabulate.descend,
     premerge.add_premerged,
 ]
 _PREFIX = "arrowset_"

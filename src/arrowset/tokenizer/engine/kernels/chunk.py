@@ -4,6 +4,23 @@ Added tokens are taken out, the rest is normalized, normalized added tokens are 
 given markers, split again and passed to the model. `fresh` says that a range does not continue the chunk before.
 """
 
+from arrowset.tokenizer.engine.abi import (
+    ALWAYS,
+    FIRST,
+    IGNORED,
+    NORMALIZED_TOKENS,
+    RAW_TOKENS,
+    SINGLE_WORD,
+    SPACE,
+    SWALLOWS_LEFT,
+    SWALLOWS_RIGHT,
+    TOKEN_FLAG_BITS,
+    UNIGRAM,
+    WHOLE,
+    WORD,
+    WORDPIECE,
+    Job,
+)
 from arrowset.tokenizer.engine.kernels.bpe import encode_bpe
 from arrowset.tokenizer.engine.kernels.buffers import emit, reserve_output, reserve_text, reserve_word
 from arrowset.tokenizer.engine.kernels.jit import kernel
@@ -22,23 +39,6 @@ from arrowset.tokenizer.engine.kernels.text import (
 )
 from arrowset.tokenizer.engine.kernels.unigram import encode_unigram
 from arrowset.tokenizer.engine.kernels.wordpiece import encode_wordpiece
-from arrowset.tokenizer.engine.layout import (
-    ALWAYS,
-    FIRST,
-    IGNORED,
-    NORMALIZED_TOKENS,
-    RAW_TOKENS,
-    SINGLE_WORD,
-    SPACE,
-    SWALLOWS_LEFT,
-    SWALLOWS_RIGHT,
-    TOKEN_FLAG_BITS,
-    UNIGRAM,
-    WHOLE,
-    WORD,
-    WORDPIECE,
-    Job,
-)
 
 
 @kernel

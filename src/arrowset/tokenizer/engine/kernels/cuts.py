@@ -5,21 +5,7 @@ the byte before a cut, and `mask >> 1` of the byte after the next. Bits 0 and 63
 Leaving a cut out is always safe: the chunk is then longer. `engine.cutting` decides which rules hold.
 """
 
-from arrowset.tokenizer.engine.kernels.jit import kernel
-from arrowset.tokenizer.engine.kernels.machine import between, bit_count, lowest_bit
-from arrowset.tokenizer.engine.kernels.pairs import longest_match
-from arrowset.tokenizer.engine.kernels.text import (
-    BLANK,
-    NEWLINE,
-    RETURN,
-    SLASH,
-    classify,
-    is_continuation,
-    is_inside_word,
-    previous,
-    skip,
-)
-from arrowset.tokenizer.engine.layout import (
+from arrowset.tokenizer.engine.abi import (
     ATTACHES,
     BLOCK,
     CUT_AFTER_LETTERS,
@@ -37,6 +23,20 @@ from arrowset.tokenizer.engine.layout import (
     SPACE,
     WINDOW,
     Job,
+)
+from arrowset.tokenizer.engine.kernels.jit import kernel
+from arrowset.tokenizer.engine.kernels.machine import between, bit_count, lowest_bit
+from arrowset.tokenizer.engine.kernels.pairs import longest_match
+from arrowset.tokenizer.engine.kernels.text import (
+    BLANK,
+    NEWLINE,
+    RETURN,
+    SLASH,
+    classify,
+    is_continuation,
+    is_inside_word,
+    previous,
+    skip,
 )
 
 _UPPER_A, _UPPER_Z, _LOWER_A, _LOWER_Z, _ZERO, _NINE, _FIRST_GRAPHIC, _LAST_GRAPHIC = map(ord, "AZaz09!~")

@@ -6,6 +6,7 @@ ids. Two slots make a bucket, which is one line of the processor's cache; a hit 
 The keys of a whole window are made and their buckets prefetched before any is read.
 """
 
+from arrowset.tokenizer.engine.abi import FRONT_BITS, KEY_BYTES, Int64s, Job
 from arrowset.tokenizer.engine.kernels.buffers import INLINE_IDS
 from arrowset.tokenizer.engine.kernels.chunk import encode_chunk
 from arrowset.tokenizer.engine.kernels.jit import kernel
@@ -13,7 +14,6 @@ from arrowset.tokenizer.engine.kernels.machine import copy, load_word, prefetch,
 from arrowset.tokenizer.engine.kernels.pairs import MIXER
 from arrowset.tokenizer.engine.kernels.recall import encode_by_memo
 from arrowset.tokenizer.engine.kernels.text import is_inside_word
-from arrowset.tokenizer.engine.layout import FRONT_BITS, KEY_BYTES, Int64s, Job
 
 _OTHER_MIXER = 0x2545F4914F6CDD1D
 _SLOT = 4

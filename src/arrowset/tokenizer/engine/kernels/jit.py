@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.core.typing import templates
 from numba.extending import lower_builtin
 
-from arrowset.tokenizer.engine.layout import Job
+from arrowset.tokenizer.engine.abi import Job
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

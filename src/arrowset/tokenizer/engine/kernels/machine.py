@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from arrowset.tokenizer.engine.layout import BUCKET
+from arrowset.tokenizer.engine.abi import BUCKET
 
 _BYTE, _INT32, _INT64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 LANES = 16

@@ -5,10 +5,10 @@ words of eight, then the values. A slot holds half of a key's hash above the pla
 fill their buffer, all are forgotten.
 """
 
+from arrowset.tokenizer.engine.abi import MEMO_BITS, MEMO_ITEMS, Job
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.machine import load_word, shift_down
 from arrowset.tokenizer.engine.kernels.pairs import MIXER
-from arrowset.tokenizer.engine.layout import MEMO_BITS, MEMO_ITEMS, Job
 
 INNER_CHUNK, FIRST_CHUNK, CLUSTER = range(3)
 LONGEST_KEY = 128

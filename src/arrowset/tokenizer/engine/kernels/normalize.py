@@ -5,6 +5,20 @@ may affect one another form a cluster, which `tokenizers` normalizes, once for e
 replacement is a list of int32: a byte, below the index of the character in the cluster that it came from.
 """
 
+from arrowset.tokenizer.engine.abi import (
+    ATTACHES,
+    CHANGES,
+    LEADS,
+    MAP,
+    NORMALIZE,
+    PREPEND,
+    REPLACE_BLANK_RUN,
+    SPACE,
+    STRIP_LEFT,
+    STRIP_RIGHT,
+    Int32s,
+    Job,
+)
 from arrowset.tokenizer.engine.kernels.buffers import ask, reserve_text
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.machine import copy
@@ -18,20 +32,6 @@ from arrowset.tokenizer.engine.kernels.text import (
     put_range,
     skip,
     skip_back,
-)
-from arrowset.tokenizer.engine.layout import (
-    ATTACHES,
-    CHANGES,
-    LEADS,
-    MAP,
-    NORMALIZE,
-    PREPEND,
-    REPLACE_BLANK_RUN,
-    SPACE,
-    STRIP_LEFT,
-    STRIP_RIGHT,
-    Int32s,
-    Job,
 )
 
 _LONGEST_CHARACTER = 4

@@ -5,10 +5,7 @@ in `2 ** (64 - shift)` buckets, each a line of the processor's cache that is sea
 into the next, which is rare enough to be predicted: a lookup is one load, and no branch depends on its result.
 """
 
-from arrowset.tokenizer.engine.kernels.jit import kernel
-from arrowset.tokenizer.engine.kernels.machine import lowest_bit, matching, shift_down, unsigned_min
-from arrowset.tokenizer.engine.kernels.text import decode
-from arrowset.tokenizer.engine.layout import (
+from arrowset.tokenizer.engine.abi import (
     ABSENT,
     BUCKET,
     COMMON_CODES,
@@ -20,6 +17,9 @@ from arrowset.tokenizer.engine.layout import (
     Int64s,
     Job,
 )
+from arrowset.tokenizer.engine.kernels.jit import kernel
+from arrowset.tokenizer.engine.kernels.machine import lowest_bit, matching, shift_down, unsigned_min
+from arrowset.tokenizer.engine.kernels.text import decode
 
 MIXER = 0x9E3779B97F4A7C15 - (1 << 64)
 _SPELLING_MIXER = 0x9E377

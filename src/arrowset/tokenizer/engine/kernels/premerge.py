@@ -8,10 +8,10 @@ always on offer until then. If every merge that takes the token ranks above R to
 `fragment_ranks[left << 8 | right]` is the lowest rank of a merge between them that has a fragment on either side.
 """
 
+from arrowset.tokenizer.engine.abi import ABSENT, COMMON_CODES, Int32s, Job
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.pairs import find
 from arrowset.tokenizer.engine.kernels.text import decode
-from arrowset.tokenizer.engine.layout import ABSENT, COMMON_CODES, Int32s, Job
 
 
 @kernel

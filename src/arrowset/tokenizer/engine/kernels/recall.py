@@ -4,6 +4,7 @@ The values of a chunk are its ids. With details they are the characters and word
 the id, start, end and word, counted from the start of the chunk.
 """
 
+from arrowset.tokenizer.engine.abi import Job
 from arrowset.tokenizer.engine.kernels.buffers import reserve_output
 from arrowset.tokenizer.engine.kernels.chunk import encode_chunk
 from arrowset.tokenizer.engine.kernels.jit import kernel
@@ -17,7 +18,6 @@ from arrowset.tokenizer.engine.kernels.memo import (
     recall,
     remember,
 )
-from arrowset.tokenizer.engine.layout import Job
 
 _TOTALS = 2
 _DETAILS = 4

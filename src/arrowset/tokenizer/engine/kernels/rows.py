@@ -5,13 +5,13 @@ buffer. A slab is then cut and encoded a window at a time, straight across its r
 of chunk k, and `counts[position - start]` the number of tokens before a cut at `position`.
 """
 
+from arrowset.tokenizer.engine.abi import PADDING, WINDOW, Bytes, Int64s, Job
 from arrowset.tokenizer.engine.kernels.buffers import reserve_output, reserve_text
 from arrowset.tokenizer.engine.kernels.cuts import cut_window
 from arrowset.tokenizer.engine.kernels.front import encode_by_front
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.machine import copy
 from arrowset.tokenizer.engine.kernels.recall import encode_by_memo
-from arrowset.tokenizer.engine.layout import PADDING, WINDOW, Bytes, Int64s, Job
 
 _SLAB_BYTES = 1 << 14
 

@@ -3,20 +3,7 @@
 Each function takes the position where a word starts and the end of the text, and returns where the word ends.
 """
 
-from arrowset.tokenizer.engine.kernels.jit import kernel
-from arrowset.tokenizer.engine.kernels.text import (
-    APOSTROPHE,
-    BLANK,
-    LOWER_CASE_BIT,
-    NEWLINE,
-    RETURN,
-    SLASH,
-    classify,
-    decode,
-    previous,
-    skip,
-)
-from arrowset.tokenizer.engine.layout import (
+from arrowset.tokenizer.engine.abi import (
     AT_DIGIT_RUNS,
     AT_DIGITS,
     AT_MARKERS,
@@ -35,6 +22,19 @@ from arrowset.tokenizer.engine.layout import (
     WHOLE,
     WORD,
     Job,
+)
+from arrowset.tokenizer.engine.kernels.jit import kernel
+from arrowset.tokenizer.engine.kernels.text import (
+    APOSTROPHE,
+    BLANK,
+    LOWER_CASE_BIT,
+    NEWLINE,
+    RETURN,
+    SLASH,
+    classify,
+    decode,
+    previous,
+    skip,
 )
 
 _KIND = LETTER | NUMBER | SPACE

@@ -1,9 +1,9 @@
 """Reading and writing the UTF-8 in `job.text`. A position is the index of a byte there."""
 
+from arrowset.tokenizer.engine.abi import PROBE, Bytes, Job
 from arrowset.tokenizer.engine.kernels.buffers import ask
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.machine import copy
-from arrowset.tokenizer.engine.layout import PROBE, Bytes, Job
 
 TAB, NEWLINE, RETURN, BLANK, APOSTROPHE, SLASH = map(ord, "\t\n\r '/")
 LOWER_CASE_BIT = 0x20

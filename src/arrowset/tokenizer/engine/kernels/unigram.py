@@ -6,13 +6,13 @@ token, and `before` where that token starts. The walks down the trie that are un
 the path so far is emitted and the arrays start again. The score carries over, as ties depend on how its sums round.
 """
 
+from arrowset.tokenizer.engine.abi import ABSENT, VOCABULARY, Job
 from arrowset.tokenizer.engine.kernels.bpe import has_byte_tokens
 from arrowset.tokenizer.engine.kernels.buffers import doubt, emit
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.machine import choose
 from arrowset.tokenizer.engine.kernels.pairs import child, first_node, longest_match, value_of
 from arrowset.tokenizer.engine.kernels.text import decode
-from arrowset.tokenizer.engine.layout import ABSENT, VOCABULARY, Job
 
 _NODE_BITS = 32
 _NODE_MASK = (1 << _NODE_BITS) - 1

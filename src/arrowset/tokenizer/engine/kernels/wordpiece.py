@@ -1,10 +1,10 @@
 """WordPiece: take the longest token that starts the rest of the word, or give up on the whole word."""
 
+from arrowset.tokenizer.engine.abi import VOCABULARY, Job
 from arrowset.tokenizer.engine.kernels.buffers import doubt, emit
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.pairs import longest_match
 from arrowset.tokenizer.engine.kernels.text import is_continuation
-from arrowset.tokenizer.engine.layout import VOCABULARY, Job
 
 
 @kernel

@@ -79,7 +79,7 @@ GROW_TEXT, GROW_WORD, GROW_OUTPUT, PROBE, NORMALIZE, DOUBT = range(6)
 class Job(ctypes.Structure):
     """A pipeline, its tables and one thread's buffers. Every field takes eight bytes."""
 
-    # The pipeline: see `Pipeline` and `Cutting`.
+    # The pipeline: see `Recipe` and `Cutting`.
     steps: Int64s  # [step_count, 2]: a step and its character.
     step_count: int
     outer_split: int

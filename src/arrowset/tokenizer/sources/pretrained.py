@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from arrowset.errors import ArgumentTypeError, TokenizerError, listed
-from arrowset.tokenizer.hub import find_folder
 from arrowset.tokenizer.pipeline import Pipeline, added_tokens, parse_backend
 from arrowset.tokenizer.settings import ROLES, Settings
-from arrowset.tokenizer.wrapped import settings_of
+from arrowset.tokenizer.sources.hub import find_folder
+from arrowset.tokenizer.sources.wrapped import settings_of
 
 if TYPE_CHECKING:
     import tokenizers
@@ -35,7 +35,7 @@ def load_file(path: str | os.PathLike[str]) -> Loaded:
 
 def load(name: str, subfolder: str, hub: dict[str, Any], overrides: dict[str, Any]) -> Loaded:
     """The tokenizer of a folder or a Hub repository."""
-    from arrowset.tokenizer import families
+    from arrowset.tokenizer.sources import families
 
     if unknown := [key for key in overrides if key not in _OVERRIDES]:
         raise ArgumentTypeError(f"{unknown[0]!r} is not an option. The choices are: {listed(_OVERRIDES)}.")

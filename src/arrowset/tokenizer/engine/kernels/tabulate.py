@@ -3,10 +3,10 @@
 Strings are code points in `codes`: string k is `codes[bounds[k]:bounds[k + 1]]`.
 """
 
+from arrowset.tokenizer.engine.abi import ABSENT, COMMON_CODES, VOCABULARY, Bytes, Int32s, Job
 from arrowset.tokenizer.engine.kernels.jit import kernel
 from arrowset.tokenizer.engine.kernels.pairs import child, join_place, spelling_place, store, value_of
 from arrowset.tokenizer.engine.kernels.text import LOWER_CASE_BIT, decode
-from arrowset.tokenizer.engine.layout import ABSENT, COMMON_CODES, VOCABULARY, Bytes, Int32s, Job
 
 _QUOTE, _BACKSLASH, _COMMA, _COLON, _ZERO, _NINE, _A, _U = map(ord, '"\\,:09au')
 _OPEN_LIST, _CLOSE_LIST, _OPEN_OBJECT, _CLOSE_OBJECT = map(ord, "[]{}")

@@ -6,7 +6,8 @@ from typing import Any
 
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
-from arrowset.errors import ArgumentError, DataFilesNotFoundError, TokenizerError, listed, missing_column, whole_number
+from arrowset.arguments import whole_number
+from arrowset.errors import ArgumentError, DataFilesNotFoundError, TokenizerError, listed, missing_column
 from arrowset.tokenizer.pipeline import Pipeline
 
 _BATCH_ROWS = 1000
