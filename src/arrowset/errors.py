@@ -1,7 +1,6 @@
 """The exceptions of arrowset. Each also inherits the built-in that a script written for `datasets` catches."""
 
 from collections.abc import Iterable
-from numbers import Integral
 
 import pyarrow as pa
 
@@ -90,10 +89,3 @@ def listed(choices: Iterable[object], most: int = 30) -> str:
 def missing_column(name: object, columns: Iterable[str]) -> ColumnError:
     """The error for a column that is not among `columns`."""
     return ColumnError(f"Column {name!r} is not in the dataset. Its columns are: {listed(columns)}.")
-
-
-def whole_number(name: str, value: object, least: int) -> int:
-    """The argument `name` as an int, which must be `least` or more."""
-    if not isinstance(value, Integral) or int(value) < least:
-        raise ArgumentError(f"{name} must be a whole number, {least} or more, but it is {value!r}.")
-    return int(value)

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from arrowset.api.base import DatasetBase
+from arrowset.arguments import as_names
 from arrowset.errors import ArgumentError
 from arrowset.io.locations import PathLike
 from arrowset.ops import split
-from arrowset.ops.call import as_names
 from arrowset.ops.concat import appended
 from arrowset.ops.distinct import first_rows
 from arrowset.ops.select import checked_rows, shard_rows

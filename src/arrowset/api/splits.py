@@ -6,7 +6,7 @@ from textwrap import indent
 from typing import Any, ClassVar, Self
 
 from arrowset.errors import ArgumentTypeError, listed
-from arrowset.ops.call import Call
+from arrowset.ops.function.call import Call
 from arrowset.schema.base import FeatureType
 from arrowset.schema.features import Features
 

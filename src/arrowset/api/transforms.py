@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Self
 
 from arrowset.api.base import DatasetBase
-from arrowset.cache.store import remove_derived
+from arrowset.arguments import as_names
+from arrowset.cache.upkeep import remove_derived
 from arrowset.io.locations import PathLike
-from arrowset.ops.call import Call, as_names
 from arrowset.ops.cast import Cast
 from arrowset.ops.copy import Copy
+from arrowset.ops.function.call import Call
 from arrowset.ops.group import Groups, check_grouping
 from arrowset.ops.specs import filter_op, map_op
 from arrowset.run.runner import RunOptions, run_op, run_source

@@ -12,10 +12,9 @@ import xxhash
 
 from arrowset.cache.records import read_record, write_record
 from arrowset.config import cache_root
-from arrowset.table.files import ArrowFile
+from arrowset.table.files import READ_EVENT, ArrowFile
 
 DIGESTS = "digests"
-READ_EVENT = "arrowset.read"
 
 _BLOCK_BYTES = 1 << 18  # A file within one block is hashed sooner than it is looked up.
 _SECOND_NS = 10**9

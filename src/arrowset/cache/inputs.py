@@ -17,9 +17,10 @@ from typing import Any, Self, TypeAlias
 
 import xxhash
 
-from arrowset.cache.contents import READ_EVENT, file_digest, hashing_for, have_changed, is_settled, signature
+from arrowset.cache.contents import file_digest, hashing_for, have_changed, is_settled, signature
 from arrowset.cache.packages import is_library_path, is_users
 from arrowset.cache.store import is_cache_path
+from arrowset.table.files import READ_EVENT
 
 Inputs: TypeAlias = dict[str, str | None]
 

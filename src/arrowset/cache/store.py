@@ -10,19 +10,18 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
-from arrowset.cache.contents import DIGESTS, forget_stale
+from arrowset.cache.contents import DIGESTS
 from arrowset.cache.locks import LOCK_FILE, lock, try_lock
 from arrowset.cache.records import fresh_name, read_record, write_record
 from arrowset.config import cache_root
 
 RESULTS = "results"
 TEMPORARY = "temporary"
-_MANIFEST = "manifest.json"
+MANIFEST = "manifest.json"
 
 # The cache may be a folder that also holds the user's files, so only names of these forms are ours.
 _KEY = re.compile(f"[0-9a-f]{{32}}|{TEMPORARY}")
@@ -64,14 +63,14 @@ class Entry:
 
     def manifest(self) -> dict[str, Any] | None:
         """What the entry holds, or None if it is not finished."""
-        return read_record(self.path(_MANIFEST))
+        return read_record(self.path(MANIFEST))
 
     def finish(self, manifest: dict[str, Any]) -> None:
-        write_record(self.path(_MANIFEST), manifest)
+        write_record(self.path(MANIFEST), manifest)
 
     def keep_only(self, names: Collection[str]) -> None:
         """Remove every file but these and the manifest."""
-        for name in set(os.listdir(self.folder)).difference(names, [_MANIFEST]):
+        for name in set(os.listdir(self.folder)).difference(names, [MANIFEST]):
             with suppress(FileNotFoundError):
                 os.unlink(self.path(name))
 
@@ -83,7 +82,7 @@ class Entry:
         """Give up the lease, and remove the entry unless it is in use elsewhere."""
         _until_exit.pop(self, None)
         self._lease.release()
-        _remove(self.root, self.key, self.name)
+        remove_entry(self.root, self.key, self.name)
 
 
 @atexit.register
@@ -91,6 +90,11 @@ def _discard_temporary() -> None:
     for entry, process in list(_until_exit.items()):
         if process == os.getpid() and os.path.isdir(entry.folder):
             entry.discard()
+
+
+def keys_in(root: str) -> list[str]:
+    """The keys that have a folder in a cache."""
+    return list(filter(_KEY.fullmatch, _listing(os.path.join(root, RESULTS))))
 
 
 def entry_names(root: str, key: str) -> list[str]:
@@ -121,34 +125,22 @@ def root_of(folders: Iterable[str]) -> str:
     return next((place[0] for place in map(place_of, folders) if place), None) or str(cache_root())
 
 
-def remove_derived(paths: Iterable[str]) -> int:
-    """Remove the unused entries that were computed from these files, at any remove. Returns their number."""
-    reached = folders_of(paths)
-    entries = summaries(root_of(reached))
-    removed = 0
-    for folder in reached:  # Grows as it goes.
-        derived = [entry for entry in entries if folder in entry.sources]
-        entries = [entry for entry in entries if folder not in entry.sources]
-        reached += [os.path.join(entry.root, RESULTS, entry.key, entry.name) for entry in derived]
-        removed += sum(entry.remove() for entry in derived)
-    return removed
-
-
 def remove_unused(root: str, key: str, *, finished: bool = True) -> None:
     """Remove the entries of a key that nobody holds, or only those that are not finished."""
     for name in entry_names(root, key):
-        if finished or not os.path.exists(os.path.join(root, RESULTS, key, name, _MANIFEST)):
-            _remove(root, key, name)
+        if finished or not os.path.exists(os.path.join(root, RESULTS, key, name, MANIFEST)):
+            remove_entry(root, key, name)
 
 
-def _remove(root: str, key: str, name: str) -> bool:
+def remove_entry(root: str, key: str, name: str) -> bool:
+    """Remove an entry unless it is in use. Returns whether it is gone."""
     held = try_lock(root, f"{key}/{name}")
     if held is None:
         return False
     with held:
         folder = os.path.join(root, RESULTS, key, name)
         with suppress(FileNotFoundError):
-            os.unlink(os.path.join(folder, _MANIFEST))
+            os.unlink(os.path.join(folder, MANIFEST))
         shutil.rmtree(folder, ignore_errors=True)  # A worker of a dead process may still be writing there.
         with suppress(OSError):
             os.rmdir(os.path.dirname(folder))
@@ -160,57 +152,3 @@ def _listing(folder: str) -> list[str]:
         return os.listdir(folder)
     except (FileNotFoundError, NotADirectoryError):
         return []
-
-
-@dataclass(frozen=True)
-class Summary:
-    """An entry as `arrowset cache` lists it. `origin` is None if unfinished, and `sources` are its input's folders."""
-
-    root: str
-    key: str
-    name: str
-    size: int
-    last_used: float
-    origin: str | None
-    num_rows: int | None
-    sources: list[str]
-
-    def in_use(self) -> bool:
-        """Whether a live process reads or builds it."""
-        return try_lock(self.root, f"{self.key}/{self.name}") is None
-
-    def remove(self) -> bool:
-        """Remove it unless it is in use. Returns whether it is gone."""
-        return _remove(self.root, self.key, self.name)
-
-
-def summaries(root: str) -> list[Summary]:
-    """Every entry, the least recently used first."""
-    return sorted(_summaries(root), key=lambda summary: summary.last_used)
-
-
-def _summaries(root: str) -> Iterator[Summary]:
-    for key in filter(_KEY.fullmatch, _listing(os.path.join(root, RESULTS))):
-        for name in entry_names(root, key):
-            folder = os.path.join(root, RESULTS, key, name)
-            with suppress(FileNotFoundError, NotADirectoryError):  # Removed meanwhile.
-                size = sum(file.stat().st_size for file in os.scandir(folder))
-                manifest = read_record(os.path.join(folder, _MANIFEST)) or {}
-                used = os.stat(folder).st_mtime
-                facts = manifest.get("origin"), manifest.get("num_rows"), manifest.get("sources", [])
-                yield Summary(root, key, name, size, used, *facts)
-
-
-def prune(root: str, *, older_than: float | None = None, max_size: int | None = None) -> list[Summary]:
-    """Remove entries unused for `older_than` seconds, then the least recently used down to `max_size` bytes."""
-    entries = summaries(root)
-    total = sum(entry.size for entry in entries)
-    removed = []
-    for entry in sorted(entries, key=lambda entry: entry.key != TEMPORARY):
-        is_old = older_than is not None and time.time() - entry.last_used >= older_than
-        is_excess = max_size is not None and total > max_size
-        if (is_old or is_excess or entry.key == TEMPORARY) and entry.remove():
-            total -= entry.size
-            removed.append(entry)
-    forget_stale(root)
-    return removed

@@ -5,7 +5,8 @@ import time
 
 import click
 
-from arrowset.cache.store import TEMPORARY, Summary, prune, summaries
+from arrowset.cache.store import TEMPORARY
+from arrowset.cache.upkeep import Summary, prune, summaries
 from arrowset.cli.show import harmless
 from arrowset.config import cache_root
 from arrowset.errors import ArgumentError

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from arrowset.errors import ArgumentError, whole_number
+from arrowset.arguments import whole_number
+from arrowset.errors import ArgumentError
 from arrowset.feed import order
 from arrowset.feed.lengths import length_reader
 from arrowset.table.selection import Rows

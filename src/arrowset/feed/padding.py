@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from arrowset.errors import ArgumentError, ArgumentTypeError, CastError, missing_column, whole_number
+from arrowset.arguments import whole_number
+from arrowset.errors import ArgumentError, ArgumentTypeError, CastError, missing_column
 from arrowset.schema.arrays import chunks_of, from_numpy, to_numpy
 from arrowset.schema.fields import feature_of
 from arrowset.table import buffers

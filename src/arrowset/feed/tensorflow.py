@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from arrowset.errors import ArgumentError, CastError, listed, missing_column, whole_number
+from arrowset.arguments import as_names, whole_number
+from arrowset.errors import ArgumentError, CastError, listed, missing_column
 from arrowset.extras import require
 from arrowset.feed.batches import BatchMaker
 from arrowset.feed.epoch import Epoch, Sampling
@@ -195,7 +196,7 @@ def _collate_needed(collate: Callable[[Any], Any], outputs: Outputs, rows: list[
 
 
 def _names(argument: str, given: str | Sequence[str] | None) -> tuple[str, ...]:
-    names = (given,) if isinstance(given, str) else tuple(given or ())
+    names = as_names(given)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ArgumentError(f"{argument} names a column twice: {listed(repeated)}.")
     return names

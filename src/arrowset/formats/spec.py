@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from arrowset.arguments import as_names
 from arrowset.errors import ArgumentError, ArgumentTypeError, listed, missing_column
 from arrowset.extras import require
 
@@ -49,7 +50,7 @@ class Format:
             raise ArgumentTypeError(f"A transform must be a function of a batch, not {kwargs.get('transform')!r}.")
         if kind in (None, "pandas", "polars", "arrow") and kwargs:
             raise ArgumentTypeError(f"The format {type!r} takes no options, but got {listed(kwargs)}.")
-        names = None if columns is None else (columns,) if isinstance(columns, str) else tuple(columns)
+        names = None if columns is None else as_names(columns)
         return cls(kind, names, output_all_columns, kwargs)
 
     def check(self, names: Sequence[str]) -> None:

@@ -70,15 +70,8 @@ def _agree(left: FeatureType, right: FeatureType) -> bool:
 def _widened(views: Sequence[View]) -> View:
     if all(view.schema.equals(views[0].schema, check_metadata=True) for view in views):
         return concat_rows(views)
-    schema = common_schema([_stored(view) for view in views])
+    schema = common_schema([table for view in views for table in view.stored_tables()])
     return concat_rows([_conformed(view, schema) for view in views])
-
-
-def _stored(view: View) -> pa.Table:
-    """A table with the types of `view` and the values that decide how they widen, made without gathering."""
-    if all(len(view.locate(name)[0]) == len(view.locate(view.names[0])[0]) for name in view.names):
-        return pa.Table.from_arrays([view.locate(name)[0].data for name in view.names], schema=view.schema)
-    return view.table()
 
 
 def _conformed(view: View, schema: pa.Schema) -> View:

@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from arrowset.errors import ArgumentTypeError, ColumnError, listed
 from arrowset.ops.cast import declare
-from arrowset.ops.filter import keeping, mask_of
+from arrowset.ops.filter import keeping
 from arrowset.run.change import NO_COLUMNS, Change
 from arrowset.schema.encode import encode_columns
+from arrowset.table.buffers import mask_of
 from arrowset.table.gather import join
 from arrowset.table.view import View
 

@@ -9,12 +9,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from arrowset.errors import ArgumentError, ArgumentTypeError
-from arrowset.ops.call import Call, Outcome
+from arrowset.ops.function.call import Call, Outcome
 from arrowset.run.change import NO_COLUMNS, Change
-from arrowset.schema.base import Values
 from arrowset.schema.numbers import as_ndarray
-from arrowset.table.buffers import booleans
-from arrowset.table.gather import join
+from arrowset.table.buffers import mask_of
 from arrowset.table.view import View
 
 _BATCHES_AT_ONCE = 16
@@ -74,12 +72,6 @@ def truths(flags: Any) -> NDArray[np.bool_]:
         if columns:
             flags = [bool(as_ndarray(flag) if type(flag) in columns else flag) for flag in flags]
         return np.fromiter(flags, np.bool_, len(flags))
-
-
-def mask_of(flags: Values) -> NDArray[np.bool_]:
-    """Arrow booleans as a NumPy mask. Null is false."""
-    flags = join([flags.fill_null(False) if flags.null_count else flags])
-    return booleans(flags)[0 : len(flags)]
 
 
 def keeping(batch: View, mask: NDArray[np.bool_]) -> Change:

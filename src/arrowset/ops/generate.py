@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from arrowset.errors import ArgumentError, listed
-from arrowset.ops.snapshots import snapshot
+from arrowset.ops.function.snapshots import snapshot
 from arrowset.schema.encode import encode_rows
 
 _FIRST_ROWS = 64

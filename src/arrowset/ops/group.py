@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from arrowset.errors import ArgumentError, LimitError
-from arrowset.ops.filter import mask_of
 from arrowset.schema.arrays import from_numpy
 from arrowset.schema.containers import List
 from arrowset.schema.fields import feature_of, field_of
+from arrowset.table.buffers import mask_of
 from arrowset.table.gather import join
 from arrowset.table.pylist import to_list
 from arrowset.table.selection import IndexArray

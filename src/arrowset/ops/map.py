@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from arrowset.errors import ArgumentTypeError, CastError, listed
 from arrowset.formats.frames import FRAMES
-from arrowset.ops.call import Call, Outcome
 from arrowset.ops.cast import declare
-from arrowset.ops.lazy import DELETED
-from arrowset.ops.updates import updated_columns
+from arrowset.ops.function.call import Call, Outcome
+from arrowset.ops.function.lazy import DELETED
+from arrowset.ops.function.updates import updated_columns
 from arrowset.run.change import NO_COLUMNS, Change
 from arrowset.schema.encode import encode_columns
 from arrowset.schema.widen import common_schema, conform

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from arrowset.config import cpu_count
 from arrowset.schema.arrays import from_numpy, to_numpy
 from arrowset.schema.base import Values
-from arrowset.table.buffers import BINARIES, BOOL, NUMBERS, STRINGS, booleans, offsets
+from arrowset.table.buffers import BINARIES, BOOL, NUMBERS, STRINGS, mask_of, offsets
 from arrowset.table.gather import join
 from arrowset.table.selection import IndexArray
 
@@ -107,7 +107,7 @@ def _arrow_order(table: pa.Table, keys: Sequence[SortKey], nulls_first: bool) ->
 def _missing(array: pa.Array) -> NDArray[np.bool_] | None:
     if not array.null_count and not pa.types.is_floating(array.type):
         return None
-    mask = booleans(array.is_null(nan_is_null=True))[0 : len(array)]
+    mask = mask_of(array.is_null(nan_is_null=True))
     return mask if mask.any() else None
 
 
@@ -116,7 +116,7 @@ def _codes(array: pa.Array) -> tuple[Codes, bool] | None:
     if array.type.id in STRINGS + BINARIES:
         return _leading_bytes(array), False
     if array.type.id == BOOL:
-        return booleans(array)[0 : len(array)].astype(np.uint64), True
+        return mask_of(array).astype(np.uint64), True
     if pa.types.is_temporal(array.type) and array.type.bit_width <= 64:
         array = array.view(pa.int64() if array.type.bit_width == 64 else pa.int32())
     if array.type.id not in NUMBERS:

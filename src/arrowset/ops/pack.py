@@ -13,7 +13,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from arrowset.errors import ArgumentError, listed, missing_column, whole_number
+from arrowset.arguments import whole_number
+from arrowset.errors import ArgumentError, listed, missing_column
 from arrowset.schema.arrays import concatenate, list_parts, offsets_of, to_numpy
 from arrowset.schema.widen import common_schema, conform
 from arrowset.table import buffers
@@ -152,7 +153,7 @@ def _flatten(name: str, column: pa.ChunkedArray, first_row: int) -> tuple[NDArra
     if present := buffers.validity(items):
         row = first_row + lengths.cumsum().searchsorted(present[0 : len(items)].argmin(), "right")
         raise ArgumentError(f"Row {row} of column {name!r} has a null among its tokens. Replace it before packing.")
-    return buffers.booleans(items)[0 : len(items)] if items.type.id == buffers.BOOL else to_numpy(items), lengths
+    return buffers.mask_of(items) if items.type.id == buffers.BOOL else to_numpy(items), lengths
 
 
 def _table(tokens: dict[str, NDArray[Any]], bounds: Ints, schema: pa.Schema) -> pa.Table:

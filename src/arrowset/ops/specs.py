@@ -5,10 +5,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from arrowset.arguments import as_names
 from arrowset.errors import ArgumentError, ArgumentTypeError
-from arrowset.ops.call import Call, as_names
 from arrowset.ops.expression import Compute, Formulas, Where, is_expression
 from arrowset.ops.filter import Filter
+from arrowset.ops.function.call import Call
 from arrowset.ops.map import Map
 from arrowset.run.change import Op
 from arrowset.schema.features import Features

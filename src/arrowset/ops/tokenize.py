@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from arrowset.arguments import as_names
 from arrowset.errors import ArgumentError, TokenizerError, missing_column
 from arrowset.run.change import Change
 from arrowset.schema.arrays import offsets_of
@@ -48,7 +49,7 @@ class Tokenize:
     ) -> "Tokenize":
         """The operation for the arguments of `Dataset.tokenize`."""
         columns = (column,) if pair_column is None else (column, pair_column)
-        removed = (remove_columns,) if isinstance(remove_columns, str) else tuple(remove_columns or ())
+        removed = as_names(remove_columns)
         return cls(*as_tokenizer(tokenizer).plan(options), columns, removed)
 
     def fitted_to(self, source: View) -> "Tokenize":

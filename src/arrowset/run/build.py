@@ -15,8 +15,9 @@ from arrowset.cache.randomness import Draws
 from arrowset.cache.records import write_record
 from arrowset.cache.store import TEMPORARY, Entry, entry_names, folders_of, remove_unused
 from arrowset.errors import DamagedDataError
+from arrowset.run.change import assemble
 from arrowset.run.job import Job, label_of
-from arrowset.run.merge import assemble, merge_files
+from arrowset.run.merge import merge_files
 from arrowset.run.options import RunOptions
 from arrowset.run.parts import Part, committed_parts, files_of, gaps, has_files
 from arrowset.run.pieces import Folder
@@ -40,7 +41,6 @@ class Build:
         self.job, self.options, self.root = job, options, root
         self.manifest: dict[str, Any] = {}
         self._found, self._hashed = found, hashed
-        self._on_workers = bool(options.processes or options.executor)
         self._label = label_of(job.work, options.desc)
 
     @cached_property
@@ -49,7 +49,7 @@ class Build:
 
     @cached_property
     def _known(self) -> dict[str, str]:
-        mode = "split" if self._on_workers else "serial"  # The same seed gives other draws on workers.
+        mode = "split" if self.options.on_workers else "serial"  # The same seed gives other draws on workers.
         seeds = {} if self.job.work.threads else self._draws.seeds()
         known = {RANDOM + name: f"{mode}-{seed}" for name, seed in seeds.items()}
         return {**known, RANKS: f"{self.options.executor}-{self.options.processes}"}
@@ -147,7 +147,7 @@ class Build:
         """The half of a manifest that says what the result came from."""
         source, inputs = self.job.source, _inputs_of(parts)
         drawn = [key.removeprefix(RANDOM) for key in inputs if key.startswith(RANDOM)]
-        if drawn and self._on_workers:
+        if drawn and self.options.on_workers:
             self._draws.advance(drawn)
         is_sound = not have_changed(self._hashed)
         if not is_sound:
@@ -168,7 +168,7 @@ class Build:
         job, spans = self.job, gaps(done, self.job.total)
         task = Task(job, self.root, entry.folder, self._found, self._known)
         with job.progress(self.options.desc, sum(job.weight(range(*part["span"])) for part in done)) as bar:
-            if self._on_workers and spans:
+            if self.options.on_workers and spans:
                 task.seeds = {} if job.work.threads else self._draws.seeds()
                 return run_on_workers(task, spans, self.options, bar.advance)
             if not job.work.threads:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from arrowset.table.selection import IndexArray
+from arrowset.table.selection import IndexArray, Rows, Selection
 from arrowset.table.view import View
 
 NO_COLUMNS = pa.Table.from_arrays([], [])
@@ -34,11 +34,18 @@ class Change:
 
     def apply(self, batch: View) -> View:
         """The output for `batch`."""
-        kept = batch.project(self.kept)
-        if self.rows is not None:
-            kept = kept.select(self.rows)
-        written = View.from_table(self.new)
-        return View.of([(written if name in written else kept).placed(name) for name in self.names], self.num_rows)
+        rows = range(batch.num_rows) if self.rows is None else self.rows
+        return assemble(self.names, self.num_rows, View.from_table(self.new), batch, rows)
+
+
+def assemble(
+    names: Sequence[str], num_rows: int, new: View | None, source: View | None, rows: Selection | Rows
+) -> View:
+    """The view with the columns of `new`, and the others of `names` from `source` at `rows`."""
+    if source is None or (new is not None and names and all(name in new for name in names)):
+        return View.of([], num_rows) if new is None else new.project(names)
+    kept = source.select(rows)
+    return View.of([(new if new is not None and name in new else kept).placed(name) for name in names], num_rows)
 
 
 class Op(Protocol):

@@ -15,13 +15,13 @@ import numpy as np
 import pyarrow as pa
 
 from arrowset.cache.records import fresh_name
-from arrowset.run.change import Change
+from arrowset.run.change import Change, assemble
 from arrowset.run.parts import BatchWriter, Part
 from arrowset.run.pieces import Extent, FilePiece, Folder, Piece, map_rows
 from arrowset.schema.arrays import from_numpy
 from arrowset.schema.widen import common_schema, conform
 from arrowset.table.files import write_file
-from arrowset.table.selection import IndexArray, Rows, Selection, as_array, as_range
+from arrowset.table.selection import IndexArray, Rows, as_array, as_range
 from arrowset.table.view import View
 
 _TINY_FILE_BYTES = 4 << 20
@@ -54,22 +54,9 @@ class Columns:
         """The schema that holds the written columns of all `pieces`."""
         tables = [piece.table() for piece in pieces if piece.written]
         if source is not None and self.filled:
-            tables += [_stored_table(source, name) for name in self.filled]
+            tables += source.project(self.filled).stored_tables()
         common = common_schema(tables)
         return common if common.names == self.written else pa.schema([common.field(name) for name in self.written])
-
-
-def _stored_table(source: View, name: str) -> pa.Table:
-    field, stored, _ = source.placed(name)
-    return pa.Table.from_arrays([stored.data], schema=pa.schema([field]))
-
-
-def assemble(names: list[str], num_rows: int, new: View | None, source: View | None, rows: Selection | Rows) -> View:
-    """The view with the columns of `new`, and the others of `names` from `source` at `rows`."""
-    if source is None or (new is not None and len(new.names) == len(names)):
-        return View.of([], num_rows) if new is None else new.project(names)
-    kept = source.select(rows)
-    return View.of([(new if new is not None and name in new else kept).placed(name) for name in names], num_rows)
 
 
 def merge_in_memory(pieces: Sequence[Piece], source: View | None) -> View:

@@ -44,3 +44,8 @@ class RunOptions:
     def processes(self) -> int:
         """The number of worker processes to use, or 0 for none."""
         return cpu_count() if self.num_proc == "auto" else int(self.num_proc or 0)
+
+    @property
+    def on_workers(self) -> bool:
+        """Whether the work leaves this process."""
+        return bool(self.processes or self.executor)

@@ -32,8 +32,7 @@ _DEFAULTS = RunOptions()
 
 def run_op(op: Op, view: View, options: RunOptions = _DEFAULTS) -> View:
     """The result of `op` over `view`. The columns that it keeps are not copied."""
-    on_workers = bool(options.processes or options.executor)
-    job = OpJob(op, view, on_workers=on_workers, resumable=not _stays_in_memory(view, options))
+    job = OpJob(op, view, on_workers=options.on_workers, resumable=not _stays_in_memory(view, options))
     is_whole = options.cache_file_name is not None or options.new_fingerprint is not None
     reads = view if is_whole else view.project(list(dict.fromkeys(op.reads(view))))
     return _beside(view, job, options, (op.batch_rows(view), view.names, reads))
@@ -54,7 +53,7 @@ def _stays_in_memory(view: View, options: RunOptions) -> bool:
 def _beside(view: View, job: Job, options: RunOptions, subject: object) -> View:
     """Keep the result where `view` is: in memory, in temporary files, or in the same cache."""
     in_memory = _stays_in_memory(view, options)
-    if in_memory and not (options.processes or options.executor):
+    if in_memory and not options.on_workers:
         return _in_memory(job, options)
     folders = folders_of(file.path for file in view.files)
     root = str(cache_root(options.cache_dir or root_of(folders)))

@@ -115,6 +115,16 @@ def struct_parts(structs: pa.Array) -> dict[str, pa.Array]:
     return dict(zip(structs.type.names, structs.flatten(), strict=True))
 
 
+def table_of(field: pa.Field, values: Values) -> pa.Table:
+    """A table of one column."""
+    return pa.Table.from_arrays([values], schema=pa.schema([field]))
+
+
+def without_columns(num_rows: int) -> pa.Table:
+    """A table that has rows but no columns."""
+    return pa.Table.from_arrays([pa.nulls(num_rows)], [""]).select([])
+
+
 def chunks_of(values: Values) -> list[pa.Array]:
     """The chunks of a column: at least one."""
     if isinstance(values, pa.ChunkedArray):

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from arrowset.errors import ArgumentError, ArgumentTypeError, CastError, listed
-from arrowset.schema.arrays import Typed, chunks_of, with_type
+from arrowset.schema.arrays import Typed, chunks_of, with_type, without_columns
 from arrowset.schema.base import FeatureType, Values, storage_type
 from arrowset.schema.containers import map_leaves
 from arrowset.schema.fields import adopt, feature_of, field_of
@@ -184,5 +184,5 @@ def encode_rows(
     if columns is None:
         columns = {name: [row.get(name) for row in rows] for name in dict.fromkeys(chain.from_iterable(rows))}
     if not columns:  # Rows without any keys still count.
-        return conform(pa.table({"": pa.nulls(len(rows))}).select([]), declared or pa.schema([]))
+        return conform(without_columns(len(rows)), declared or pa.schema([]))
     return encode_columns(columns, declared=declared, hints=hints, first_row=first_row, narrow=narrow)

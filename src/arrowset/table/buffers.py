@@ -11,6 +11,7 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from arrowset.schema import arrays
+from arrowset.schema.base import Values
 
 Array = npt.NDArray[Any]
 Get = Callable[[int], Any]
@@ -54,6 +55,12 @@ def validity(array: pa.Array) -> Bits | None:
 def booleans(array: pa.Array) -> Bits:
     """The values of a boolean array. Those under nulls are arbitrary."""
     return Bits(array.buffers()[1], array.offset)
+
+
+def mask_of(flags: Values) -> npt.NDArray[np.bool_]:
+    """Arrow booleans as a NumPy mask. Null is false."""
+    flags = arrays.concatenate(arrays.chunks_of(flags.fill_null(False) if flags.null_count else flags))
+    return booleans(flags)[0 : len(flags)]
 
 
 def offsets(array: pa.Array) -> "memoryview | range":

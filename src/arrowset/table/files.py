@@ -10,6 +10,9 @@ import pyarrow as pa
 from arrowset.errors import DamagedDataError
 from arrowset.schema.fields import adopt
 
+READ_EVENT = "arrowset.read"
+"""The audit event by which a running function is seen to depend on a file that Python did not open."""
+
 _RANDOM_ACCESS_MAGIC = b"ARROW1"
 
 
@@ -21,7 +24,7 @@ class ArrowFile:
 
     def __init__(self, path: str | os.PathLike[str], token: str | None = None, lease: object = None) -> None:
         self.path = os.path.abspath(path)
-        sys.audit("arrowset.read", self.path)  # A function that opens a dataset depends on it.
+        sys.audit(READ_EVENT, self.path)
         self.token = token
         self.lease = lease
         with pa.memory_map(self.path) as mapped:

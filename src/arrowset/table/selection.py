@@ -13,6 +13,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from arrowset.schema.arrays import chunks_of, concatenate, to_numpy
 from arrowset.table.files import ArrowFile
 
 IndexArray: TypeAlias = NDArray[np.integer[Any]]
@@ -132,13 +133,7 @@ class Indices(Selection):
     @classmethod
     def from_file(cls, file: ArrowFile) -> "Indices":
         """The rows in the first column of `file`, which stay on disk if they are one record batch."""
-        column = file.table.column(0)
-        chunk = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-        if len(chunk) == 0:
-            return cls(np.empty(0, np.int64))
-        dtype = np.dtype(str(chunk.type))
-        array = np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * dtype.itemsize)
-        return cls(array, file.token, file)
+        return cls(to_numpy(concatenate(chunks_of(file.table.column(0)))), file.token, file)
 
     def __len__(self) -> int:
         return len(self.array)

@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from arrowset.errors import ArgumentError, listed, missing_column
+from arrowset.schema.arrays import table_of, without_columns
 from arrowset.schema.base import Values
 from arrowset.table.files import ArrowFile
 from arrowset.table.gather import Plan, plan
@@ -126,7 +127,7 @@ class View:
         """The rows at the given positions, or all of them."""
         rows = range(self.num_rows) if rows is None else rows
         if not self._columns:
-            return pa.Table.from_arrays([pa.nulls(len(rows))], [""]).select([])
+            return without_columns(len(rows))
         resolved = [selection.resolve(rows) for selection in self._selections]
         plans: dict[tuple[int, int], Plan] = {}
         arrays = []
@@ -139,6 +140,10 @@ class View:
                 values = plans[layout](stored.chunk)
             arrays.append(values)
         return pa.Table.from_arrays(arrays, schema=self.schema)
+
+    def stored_tables(self) -> list[pa.Table]:
+        """A table for each column, with all that is stored in it: at least the values that the view shows."""
+        return [table_of(field, stored.data) for field, stored, _ in map(self.placed, self._columns)]
 
     def row_bytes(self) -> float:
         """The estimated mean size of a row."""

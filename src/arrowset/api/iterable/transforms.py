@@ -7,6 +7,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from arrowset.api.iterable.base import StreamBase
+from arrowset.arguments import as_names
 from arrowset.errors import ArgumentError
 from arrowset.feed.stream.apply import Apply
 from arrowset.feed.stream.combine import Added
@@ -15,7 +16,7 @@ from arrowset.feed.stream.objects import Objects
 from arrowset.feed.stream.regroup import Packed
 from arrowset.feed.stream.steps import Declare, Decoding, Rearrange, Tokenizing, without
 from arrowset.ops import columns
-from arrowset.ops.call import Call, as_names
+from arrowset.ops.function.call import Call
 from arrowset.ops.pack import Packing
 from arrowset.ops.tokenize import Tokenize
 from arrowset.schema.base import FeatureType

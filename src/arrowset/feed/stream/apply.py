@@ -13,7 +13,7 @@ from arrowset.feed.stream.select import Take
 from arrowset.feed.stream.stage import MOST_ROWS, Batches, Cursor, Demand, Stage, advanced, paced
 from arrowset.feed.stream.steps import Declare
 from arrowset.formats.frames import FRAMES
-from arrowset.ops.call import Call
+from arrowset.ops.function.call import Call
 from arrowset.table.view import View
 
 Step: TypeAlias = Callable[[View, int], View]  # From a batch and the number of its first row to the new batch.

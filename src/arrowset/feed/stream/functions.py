@@ -27,10 +27,10 @@ from arrowset.feed.stream.stage import Stage
 from arrowset.feed.stream.steps import Expressions, Rearrange, without
 from arrowset.formats.codec import transpose
 from arrowset.formats.frames import FRAMES
-from arrowset.ops.call import Call, Outcome
 from arrowset.ops.expression import is_expression
 from arrowset.ops.filter import Filter, truths
-from arrowset.ops.lazy import Cells, are_identical
+from arrowset.ops.function.call import Call, Outcome
+from arrowset.ops.function.lazy import Cells, are_identical
 from arrowset.ops.map import Map
 from arrowset.ops.specs import checked
 from arrowset.run.change import Op

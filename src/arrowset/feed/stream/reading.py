@@ -22,7 +22,7 @@ class Reading:
     """Knows the position of the next row that the caller will get, however many have been read ahead."""
 
     def __init__(self, stage: Stage | None, start: Position | None = None) -> None:
-        self._stage = stage
+        self._stage, self.has_rows = stage, stage is not None
         self._position = start or START
         self._rows, self._size = 0, 1  # The rows read from that position, and those in one item.
         self._count, self._items = 0, iter(())  # How many items they make, and those not given yet.

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from arrowset.errors import ArgumentError, listed, whole_number
+from arrowset.arguments import whole_number
+from arrowset.errors import ArgumentError, listed
 from arrowset.feed.stream.chain import Chain, picked
 from arrowset.feed.stream.shuffle import Seeded, Shuffle
 from arrowset.feed.stream.stage import Batches, Cursor, Demand, Mixing, Stage, Through, passed_on

@@ -7,7 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from arrowset.errors import ArgumentError, whole_number
+from arrowset.arguments import whole_number
+from arrowset.errors import ArgumentError
 from arrowset.feed.checkpoint import identify
 from arrowset.feed.stream.chain import Chain, Whole
 from arrowset.feed.stream.objects import with_nulls, without_rows

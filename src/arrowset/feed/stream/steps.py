@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from arrowset.errors import ColumnError, listed
 from arrowset.feed.stream.objects import Dicts, Objects, dicts_in, encoded, objects_in, place
-from arrowset.ops.call import Call
 from arrowset.ops.cast import Cast, relabel_media
+from arrowset.ops.function.call import Call
 from arrowset.ops.specs import filter_op, map_op
 from arrowset.ops.tokenize import Tokenize
 from arrowset.run.change import Change

@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from importlib import import_module
 from typing import Any
 
+from arrowset.arguments import as_names
 from arrowset.errors import ArgumentError, ColumnError, listed
 from arrowset.io.datafile import DataFile
 from arrowset.io.readers.source import FileSource
@@ -43,7 +44,7 @@ def make_source(
     reader = _reader(format)
     options = _checked(format, reader, builder_options if filters is None else {**builder_options, "filters": filters})
     if columns is not None:
-        options["columns"] = (columns,) if isinstance(columns, str) else tuple(dict.fromkeys(columns))
+        options["columns"] = tuple(dict.fromkeys(as_names(columns)))
     return reader(files=tuple(files), declared=None if features is None else schema_of(features), **options)
 
 

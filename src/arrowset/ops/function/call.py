@@ -8,20 +8,16 @@ from itertools import repeat
 from sys import getrefcount
 from typing import Any, NamedTuple, Self
 
+from arrowset.arguments import as_names
 from arrowset.formats.codec import codec_for
 from arrowset.formats.spec import PLAIN, Format
-from arrowset.ops.lazy import Cells, LazyRow
-from arrowset.ops.snapshots import SCALARS, all_scalars, snapshot
+from arrowset.ops.function.lazy import Cells, LazyRow
+from arrowset.ops.function.snapshots import SCALARS, all_scalars, snapshot
 from arrowset.run.runner import current_rank
 from arrowset.table.view import View
 
 _MOST_ROWS = 1000
 _CONCURRENT_BATCHES = 64
-
-
-def as_names(names: str | Iterable[str] | None) -> tuple[str, ...]:
-    """An argument that names no column, one, or several."""
-    return () if names is None else (names,) if isinstance(names, str) else tuple(names)
 
 
 class Outcome(NamedTuple):
@@ -103,7 +99,7 @@ class Call:
 
     def _await(self, outcomes: Sequence[Outcome]) -> None:
         if self.is_async and outcomes[0].results:
-            from arrowset.ops.awaiting import await_all
+            from arrowset.ops.function.awaiting import await_all
 
             await_all([self._awaited(each, at) for each in outcomes for at in range(len(each.results))])
 

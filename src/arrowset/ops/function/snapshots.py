@@ -1,7 +1,7 @@
 """Keeping rows that are held back safe from a generator or function that fills one list or array again and again."""
 
 from collections import Counter, OrderedDict, UserDict, defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import copy
 from functools import lru_cache
 from typing import Any
@@ -21,7 +21,7 @@ def all_scalars(values: Any) -> bool:
 
 def snapshot(value: Any) -> Any:
     """`value` with copies of its containers, arrays, tensors and images. Objects of other classes are not copied."""
-    kind = type(value)
+    kind: type = type(value)
     if kind is list:
         return value.copy() if _is_flat(value) else list(map(snapshot, value))
     if kind is dict:
@@ -55,17 +55,3 @@ def _copy_of_mapping(mapping: Any) -> Any:
     for key, item in mapping.items():
         twin[key] = snapshot(item)
     return twin
-
-
-def buffers_in(value: Any) -> Iterator[int]:
-    """The address of each thing that `snapshot` would copy. A slice of an array has that of the whole."""
-    kind = type(value)
-    if kind is np.ndarray:
-        yield id(value if value.base is None else value.base)
-    elif kind.__name__ == "Tensor" and hasattr(value, "clone"):
-        yield id(value if value._base is None else value._base)
-    elif kind in (list, dict) or kind in _FLAT:
-        yield id(value)
-    if kind in (dict, tuple) or (kind is list and value and type(value[0]) not in SCALARS):
-        for item in value.values() if kind is dict else value:
-            yield from buffers_in(item)

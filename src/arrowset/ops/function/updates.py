@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-from arrowset.ops.call import Outcome
-from arrowset.ops.lazy import DELETED, Cells, LazyRow, are_identical
+from arrowset.ops.function.call import Outcome
+from arrowset.ops.function.lazy import DELETED, Cells, LazyRow, are_identical
 
 _NOTHING: Mapping[str, Any] = {}
 
