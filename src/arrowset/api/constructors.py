@@ -10,7 +10,6 @@ from arrowset.errors import ArgumentError, ArgumentTypeError, ColumnError, liste
 from arrowset.formats.spec import PLAIN
 from arrowset.io.info import DatasetInfo
 from arrowset.io.locations import PathLike
-from arrowset.io.saved.read import in_memory as copied_to_memory
 from arrowset.io.splits import NamedSplit, Split
 from arrowset.ops.generate import Generate, shards_of
 from arrowset.ops.select import checked_rows
@@ -54,7 +53,7 @@ class Constructors(DatasetBase):
         """Open an Arrow file by memory map."""
         indices = None if indices_filename is None else ArrowFile(indices_filename).table
         view = _checked(View.from_files([ArrowFile(filename)]), info, indices)
-        return cls._of(copied_to_memory(view) if in_memory else view, info and info.copy(), split)
+        return cls._of(view.in_memory() if in_memory else view, info and info.copy(), split)
 
     @classmethod
     def from_buffer(

@@ -7,7 +7,7 @@ from arrowset.api.base import DatasetBase
 from arrowset.errors import ArgumentError, ArgumentTypeError, DatasetNotFoundError, listed
 from arrowset.io.locations import PathLike, public
 from arrowset.io.saved.layout import Saved, plain_name
-from arrowset.io.saved.read import in_memory, open_saved
+from arrowset.io.saved.read import open_saved
 from arrowset.io.saved.write import Parts, save
 from arrowset.io.shards import Shards
 from arrowset.io.splits import NamedSplit
@@ -43,7 +43,7 @@ class StorageMethods(DatasetBase):
 
     @classmethod
     def _of_saved(cls, saved: Saved, keep_in_memory: bool | None) -> Self:
-        return cls._of(in_memory(saved.view) if keep_in_memory else saved.view, saved.info, saved.split, saved.format)
+        return cls._of(saved.view.in_memory() if keep_in_memory else saved.view, saved.info, saved.split, saved.format)
 
     @classmethod
     def load_from_disk(

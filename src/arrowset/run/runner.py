@@ -4,8 +4,6 @@ import logging
 from contextlib import closing
 from dataclasses import replace
 
-import pyarrow as pa
-
 from arrowset.cache.contents import hashing_for
 from arrowset.cache.fingerprint import fingerprint, survey
 from arrowset.cache.packages import own_version
@@ -20,7 +18,6 @@ from arrowset.run.named import through_named_file
 from arrowset.run.options import RunOptions
 from arrowset.run.pieces import MemoryPiece
 from arrowset.run.witness import current_rank
-from arrowset.table.stored import Stored
 from arrowset.table.view import View
 
 __all__ = ["RunOptions", "current_rank", "run_op", "run_source"]
@@ -43,7 +40,7 @@ def run_source(source: Source, options: RunOptions = _DEFAULTS, beside: View | N
     if beside is not None:
         return _beside(beside, SourceJob(source), options, beside if options.new_fingerprint else ())
     view = _through_cache(SourceJob(source), options, str(cache_root(options.cache_dir)), ())
-    return _copied(view, None) if options.keep_in_memory else view
+    return view.in_memory() if options.keep_in_memory else view
 
 
 def _stays_in_memory(view: View, options: RunOptions) -> bool:
@@ -61,7 +58,7 @@ def _beside(view: View, job: Job, options: RunOptions, subject: object) -> View:
     if in_memory or (is_temporary and options.cache_file_name is None):
         with hashing_for(root):
             result = Build(job, options, root, survey(job.work), {}).temporary(unlinked=in_memory)
-        return _copied(result, view) if in_memory else result
+        return result.in_memory(sharing=view) if in_memory else result
     return _through_cache(job, options, root, subject)
 
 
@@ -93,15 +90,3 @@ def _in_memory(job: Job, options: RunOptions) -> View:
             for change in with_progress(job, outcome, bar.advance)
         ]
     return merge_in_memory(pieces, job.source)
-
-
-def _copied(result: View, source: View | None) -> View:
-    """`result` with all that it does not share with `source` copied into memory."""
-    shared = {id(source.locate(name)[0]) for name in source.names} if source is not None else set()
-    placed = []
-    for field, stored, selection in map(result.placed, result.names):
-        if id(stored) not in shared:
-            chunks = [pa.concat_arrays([chunk]) for chunk in stored.data.chunks]
-            stored = Stored(pa.chunked_array(chunks, field.type))
-        placed.append((field, stored, selection))
-    return View.of(placed, result.num_rows)

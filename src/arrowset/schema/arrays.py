@@ -95,6 +95,19 @@ def list_array(offsets: np.ndarray, items: pa.Array, valid: pa.Buffer | None = N
     return pa.Array.from_buffers(list_type, len(offsets) - 1, buffers, children=[items])
 
 
+def string_array(
+    offsets: np.ndarray, data: np.ndarray | bytes, valid: pa.Buffer | None = None, large: bool = False
+) -> pa.Array:
+    """The strings between `offsets` in `data`, not yet checked to be UTF-8."""
+    buffers = [valid, pa.py_buffer(np.ascontiguousarray(offsets, np.int64 if large else np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string() if large else pa.string(), len(offsets) - 1, buffers)
+
+
+def strings_of(values: Sequence[bytes], large: bool = False) -> pa.Array:
+    """An array of the given UTF-8 strings."""
+    return string_array(np.cumsum([0, *map(len, values)]), b"".join(values), large=large)
+
+
 def list_parts(lists: pa.Array) -> tuple[np.ndarray, pa.Array]:
     """The offsets, starting at 0, and the items of any kind of list array. A null list has no items."""
     if lists.null_count or not len(lists) or not isinstance(lists, pa.ListArray | pa.LargeListArray):

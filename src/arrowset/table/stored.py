@@ -100,6 +100,10 @@ class Stored:
         sample = [self.chunk(index) for index in range(0, count, -(-count // _SAMPLED_CHUNKS) or 1)]
         return float(sum(chunk.nbytes for chunk in sample) / max(sum(map(len, sample)), 1))
 
+    def copied(self) -> "Stored":
+        """A copy in memory, which needs no file."""
+        return Stored(pa.chunked_array([pa.concat_arrays([chunk]) for chunk in self.data.chunks], self.data.type))
+
     def held_rows(self) -> int:
         """How many rows a pickle would hold, because another process could not open them by path."""
         return len(self)

@@ -118,6 +118,15 @@ class View:
         names = {**self._columns, **other._columns}
         return View.of([(other if name in other else self).placed(name) for name in names], other.num_rows)
 
+    def in_memory(self, sharing: "View | None" = None) -> "View":
+        """The view with its columns copied into memory, but for those that the view `sharing` also has."""
+        shared = {stored for stored, _ in sharing._columns.values()} if sharing is not None else set()
+        columns = {
+            name: (stored if stored in shared else stored.copied(), group)
+            for name, (stored, group) in self._columns.items()
+        }
+        return View(self.schema, columns, self._selections, self.num_rows)
+
     def column(self, name: str, rows: Rows | None = None) -> Values:
         """The values of one column at the given positions, or all of them."""
         stored, selection = self.locate(name)

@@ -12,7 +12,7 @@ import pytest
 from arrowset import Dataset, Features, Json, List, Value, load_dataset
 from arrowset.errors import CastError, ColumnError, LimitError, ParseError
 from arrowset.io.readers import limits
-from arrowset.io.readers.buffers import counts_in
+from arrowset.io.readers.positions import counts_in
 
 LAYOUTS = {
     "lines": (lambda rows: "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), {}),

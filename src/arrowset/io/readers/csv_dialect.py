@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arrowset.io.readers.buffers import positions_in
+from arrowset.io.readers.positions import positions_in
 
 _LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n|\Z)")
 

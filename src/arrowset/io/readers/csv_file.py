@@ -15,11 +15,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from arrowset.io.readers import csv_header, limits
-from arrowset.io.readers.buffers import text_array_of
 from arrowset.io.readers.csv_dialect import Record
 from arrowset.io.readers.csv_types import without, words_array
 from arrowset.io.readers.cursor import BadLines, Cursor
 from arrowset.io.readers.source import empty_table
+from arrowset.schema.arrays import strings_of
 
 if TYPE_CHECKING:
     from arrowset.io.readers.csv_cells import CellSource
@@ -182,7 +182,7 @@ class CsvFile:
         records = list(islice(self._rows(), most))
         cursor.decode(start, cursor.position)
         numbers = {name: number for number, name in enumerate(self.names)}
-        columns = [text_array_of([record.fields[numbers[name]] for record in records]) for name in self.kept]
+        columns = [strings_of([record.fields[numbers[name]] for record in records]) for name in self.kept]
         if self.source._empty_is_null:
             columns = [without(column, words_array(("",))) for column in columns]
         table = pa.Table.from_arrays([pa.nulls(len(records)), *columns], ["", *self.kept])

@@ -14,8 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arrowset.io.readers.buffers import text_array_of
-from arrowset.schema.arrays import from_numpy, to_numpy
+from arrowset.schema.arrays import from_numpy, strings_of, to_numpy
 from arrowset.table import buffers
 
 MARKER, BOOLEAN, INTEGER, FLOAT, TEXT = 1, 2, 4, 8, 16
@@ -148,7 +147,7 @@ class Spelling:
 
 def words_array(words: tuple[str, ...]) -> pa.Array:
     """The words as an Arrow array."""
-    return text_array_of([word.encode() for word in words])
+    return strings_of([word.encode() for word in words])
 
 
 def without(cells: pa.Array, words: pa.Array) -> pa.Array:

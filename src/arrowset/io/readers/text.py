@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from arrowset.errors import ArgumentError, listed
 from arrowset.io.datafile import DataFile
-from arrowset.io.readers.buffers import line_bounds, text_array, text_array_of
 from arrowset.io.readers.cursor import Cursor, DecodingSource
+from arrowset.io.readers.positions import line_bounds
 from arrowset.io.readers.source import Span
+from arrowset.schema.arrays import string_array, strings_of
 
 _UNITS = ("line", "paragraph", "document")
 
@@ -45,7 +46,7 @@ class TextSource(DecodingSource):
 
     def _texts(self, cursor: Cursor) -> Iterator[pa.Array]:
         if cursor.final and cursor.position == len(cursor.data):
-            yield text_array_of([b""] if self.sample_by == "document" else [])
+            yield strings_of([b""] if self.sample_by == "document" else [])
         for _ in cursor.blocks():
             stop = self._rows_end(cursor)
             if stop > cursor.position:
@@ -65,16 +66,16 @@ class TextSource(DecodingSource):
 
     def _rows(self, data: bytes) -> pa.Array:
         if self.sample_by == "document":
-            return text_array_of([data])
+            return strings_of([data])
         if self.sample_by == "paragraph":
-            return text_array_of([paragraph for paragraph in data.split(b"\n\n") if paragraph])
+            return strings_of([paragraph for paragraph in data.split(b"\n\n") if paragraph])
         bounds = line_bounds(data)
         if self.keep_linebreaks:
-            return text_array(data, bounds)
+            return string_array(bounds, data)
         text = data.replace(b"\n", b"")
         bounds -= np.arange(len(bounds))
         bounds[-1] = len(text)
-        return text_array(text, bounds)
+        return string_array(bounds, text)
 
 
 def _with_line_feeds(data: bytes) -> bytes:

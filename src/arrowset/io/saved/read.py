@@ -62,14 +62,6 @@ def is_saved(path: PathLike) -> bool:
     return DICT_FILE in names or {STATE_FILE, INFO_FILE} <= names
 
 
-def in_memory(view: View) -> View:
-    """A copy of `view` that needs no file."""
-    copy = pa.BufferOutputStream()
-    with pa.ipc.new_stream(copy, view.schema) as writer:
-        writer.write_table(view.table())
-    return View.from_table(pa.ipc.open_stream(copy.getvalue()).read_all())
-
-
 def open_saved(path: PathLike, storage_options: StorageOptions, verify: bool) -> Saved | dict[str, Saved]:
     """The dataset saved at `path`, or those of a saved dict by their splits."""
     if is_url(path):

@@ -12,23 +12,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arrowset.schema.arrays import from_numpy, offsets_of, validity
+from arrowset.schema.arrays import from_numpy, string_array, strings_of, validity
 from arrowset.table.buffers import Array, offsets
 
 TEXT = pa.large_string()
 _ESCAPE_BYTES = 6
 
-
-def text_array(bounds: Array, data: Array | bytes, valid: pa.Buffer | None = None) -> pa.Array:
-    """The strings between `bounds` in `data`."""
-    buffers = [valid, pa.py_buffer(np.ascontiguousarray(bounds, np.int64)), pa.py_buffer(data)]
-    return pa.Array.from_buffers(TEXT, len(bounds) - 1, buffers)
+_text_array = functools.partial(string_array, large=True)
 
 
 def texts_of(strings: Sequence[str]) -> pa.Array:
     """An array of a few Python strings."""
-    encoded = [string.encode() for string in strings]
-    return text_array(offsets_of(np.array(list(map(len, encoded)), np.int64)), b"".join(encoded))
+    return strings_of([string.encode() for string in strings], large=True)
 
 
 @functools.lru_cache(4096)
@@ -61,7 +56,7 @@ def _cut(data: Array, starts: Array, stops: Array) -> pa.Array:
     """`data` in pieces, without a copy: what lies before the first span, that span, and so on by turns."""
     bounds = np.empty(2 * len(starts) + 2, np.int64)
     bounds[0], bounds[1:-1:2], bounds[2::2], bounds[-1] = 0, starts, stops, len(data)
-    return text_array(bounds, data)
+    return _text_array(bounds, data)
 
 
 def _splice(kept: pa.Array | pa.Scalar, spans: pa.Array) -> Array:
@@ -84,11 +79,11 @@ class Escapes:
             return texts
         replacements = self._replacements.take(from_numpy(data[found]))
         added = np.asarray(offsets(replacements))
-        escaped = _splice(_cut(data, found, found + 1), text_array(np.repeat(added, 2), bytes_of(replacements)))
+        escaped = _splice(_cut(data, found, found + 1), _text_array(np.repeat(added, 2), bytes_of(replacements)))
         bounds = np.asarray(offsets(texts))
         bounds = bounds - bounds[0]
         before = found.searchsorted(bounds)
-        return text_array(bounds + added[before] - before, escaped, validity(texts))
+        return _text_array(bounds + added[before] - before, escaped, validity(texts))
 
 
 @functools.cache

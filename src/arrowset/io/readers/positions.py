@@ -1,9 +1,8 @@
-"""From a block of bytes to offsets, and from offsets to Arrow strings. Unlike `pa.array`, this imports no pandas."""
+"""Finding and counting bytes in a block of text, on arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
-import pyarrow as pa
 
 _CACHED_BYTES = 1 << 18
 
@@ -27,13 +26,3 @@ def line_bounds(data: bytes | memoryview) -> np.ndarray:
     """Where each line starts, and where the last one ends."""
     ends = positions_in(np.frombuffer(data, np.uint8), lambda text: text == ord("\n")) + 1
     return np.concatenate([[0], ends] if data[-1] == ord("\n") else [[0], ends, [len(data)]])
-
-
-def text_array(data: bytes, offsets: np.ndarray) -> pa.Array:
-    """The strings `data[offsets[i]:offsets[i + 1]]`, not yet checked to be UTF-8."""
-    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data))
-
-
-def text_array_of(values: Sequence[bytes]) -> pa.Array:
-    """The given UTF-8 strings."""
-    return text_array(b"".join(values), np.cumsum([0, *map(len, values)]))
