@@ -2,11 +2,12 @@ import itertools
 import json
 import random
 import threading
+from datetime import date
 
 import numpy as np
 import pytest
 
-from arrowset import Dataset
+from arrowset import Dataset, concatenate_datasets
 from arrowset.errors import ArgumentError, CastError, ColumnError
 
 
@@ -141,6 +142,25 @@ def test_a_state_survives_saving_and_is_refused_for_other_data_or_settings(tmp_p
     for damaged in ({}, None, state | {"position": 41}, state | {"epoch": "1"}):
         with pytest.raises(ArgumentError, match="state"):
             loader.load_state_dict(damaged)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [int, str, bool, lambda n: [n] * (n % 3) or None, lambda n: [{"a": b"%d" % n, "b": n / 2}], date.fromordinal],
+)
+def test_a_state_holds_for_other_chunks_but_not_for_one_edited_row(value):
+    values = [None if n % 7 == 6 else value(n + 1) for n in range(1000)]
+    dataset = Dataset.from_dict({"v": values})
+    state = dataset.loader(4).state_dict()
+    backwards = Dataset.from_dict({"v": values[::-1]})
+    for same in (
+        backwards.select(range(999, -1, -1)),
+        concatenate_datasets([dataset.take(333), backwards.select(range(666, -1, -1))]).flatten_indices(),
+    ):
+        same.loader(4).load_state_dict(state)
+    values[1] = False if value is bool else value(5)
+    with pytest.raises(ArgumentError, match="other data"):
+        Dataset.from_dict({"v": values}).loader(4).load_state_dict(state)
 
 
 def test_block_shuffle_reads_few_places_at_a_time():

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from arrowset.errors import whole_number
+from arrowset.arguments import whole_number
 from arrowset.feed import checkpoint
 from arrowset.feed.batches import Batches, BatchMaker
 from arrowset.feed.epoch import Epoch, Sampling
@@ -70,11 +70,12 @@ class Loader:
 
     def state_dict(self) -> dict[str, Any]:
         """Where the caller is, as JSON values. Batches that are prefetched but not yet yielded do not count."""
-        return {**self._settings, "seed": self._seed, "epoch": self.epoch, "position": self._cursor.position}
+        place = {"seed": self._seed, "epoch": self.epoch, "position": self._cursor.position}
+        return {**self._settings, "content": self._content, **place}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next iteration continue from `state`, with its seed and epoch."""
-        checkpoint.check_state(state, self._settings, self._last_position)
+        checkpoint.check_state(state, self._settings, self._content, self._last_position)
         self._seed = state["seed"]
         self._cursor = _Cursor(state["epoch"], state["position"], loaded=True)
 
@@ -98,6 +99,10 @@ class Loader:
             "group_by_length": sampling.group_by_length,
             "drop_last": sampling.drop_last,
         }
+
+    @cached_property
+    def _content(self) -> str | None:
+        return checkpoint.content_of(self._view)
 
     def _default_seed(self) -> int:
         # Ranks must agree without talking to each other, and their global generators often differ on purpose.

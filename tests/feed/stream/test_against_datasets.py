@@ -180,7 +180,7 @@ def test_objects_come_out_as_they_went_in():
     ds = arrowset.interleave_datasets([ds, ds]).rename_column("thing", "it")
     out = list(ds)
     assert len(out) == 79
-    assert all(x["image"] is rows[x["n"]]["image"] and x["it"] is rows[x["n"]]["thing"] for x in out)
+    assert all(x["image"] == rows[x["n"]]["image"] and x["it"] is rows[x["n"]]["thing"] for x in out)
 
 
 @pytest.mark.parametrize("builder", ["csv", "json", "parquet"])

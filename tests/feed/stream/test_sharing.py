@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from itertools import islice
 
 import numpy as np
@@ -116,6 +117,26 @@ def test_workers_with_a_stream_inside_a_stream_and_with_a_loaded_state():
     list(islice(stream, 30))
     stream.load_state_dict(stream.state_dict())
     assert values(DataLoader(stream, None, num_workers=2)) == list(range(30, 100))
+
+
+@pytest.mark.parametrize(("method", "persistent"), [("fork", False), ("fork", True), ("spawn", False)])
+def test_a_loaded_state_serves_one_pass_of_workers(method, persistent):
+    stream = numbers()
+    list(islice(stream, 99))
+    stream.load_state_dict(stream.state_dict())
+    options = {"persistent_workers": persistent, "multiprocessing_context": method}
+    loader = DataLoader(stream, None, num_workers=2, **options)
+    assert values(loader) == [99]
+    assert sorted(values(loader)) == values(stream) == list(range(100))
+
+
+def test_workers_that_start_late_or_are_never_read_do_not_spend_a_state():
+    stream = numbers()
+    list(islice(stream, 30))
+    stream.load_state_dict(stream.state_dict())
+    loader = DataLoader(stream, None, num_workers=2, worker_init_fn=lambda number: time.sleep(0.3 * number))
+    iter(loader)
+    assert values(loader) == list(range(30, 100))
 
 
 def test_a_worker_resumes_from_its_own_state(monkeypatch):

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import UserDict
 from itertools import count, islice
 
 import numpy as np
@@ -94,6 +95,46 @@ def test_a_function_may_reuse_its_output(from_generator, way):
         cells = [row[name] if way == "batched" else row[name][0] for name in ("items", "late", "nested")]
         assert (cells[0], cells[1], cells[2]["slice"][0]) == (n, n, n)
     assert n == 199
+
+
+def test_a_generator_may_begin_to_reuse_a_buffer_at_any_row():
+    def rows():
+        items, array = [0], np.zeros(1)
+        for n in range(200):
+            items[0] = array[0] = n
+            yield {"items": items if n > 9 else [n], "array": array if n > 99 else None}
+
+    seen = list(IterableDataset.from_generator(rows))
+    assert [row["items"] for row in seen] == [[n] for n in range(200)]
+    assert [row["array"][0] for row in seen[100:]] == list(range(100, 200))
+
+
+@pytest.mark.parametrize("from_generator", [False, True])
+def test_async_and_batched_functions_may_reuse_their_output(from_generator):
+    items, out, mapping = [], {}, UserDict()
+
+    async def by_row(row):
+        items[:] = [await asyncio.sleep(0, row["n"])]
+        out["m"] = items
+        return out
+
+    async def by_batch(batch):
+        items[:] = [[n] for n in await asyncio.sleep(0, batch["n"])]
+        return {"m": items}
+
+    def in_mapping(row):
+        mapping["m"] = [row["n"]]
+        return mapping
+
+    def flags(batch):
+        items[:] = [n % 8 < 4 for n in batch["n"]]
+        return items
+
+    rows = [{"n": n} for n in range(200)]
+    stream = generated(rows) if from_generator else IterableDataset.from_list(rows)
+    for mapped in (stream.map(by_row), stream.map(by_batch, batched=True, batch_size=4), stream.map(in_mapping)):
+        assert list(mapped) == [{"n": n, "m": [n]} for n in range(200)]
+    assert list(stream.filter(flags, batched=True, batch_size=4)) == [row for row in rows if row["n"] % 8 < 4]
 
 
 def test_the_rows_before_a_generator_fails_come():

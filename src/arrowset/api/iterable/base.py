@@ -9,12 +9,13 @@ from multiprocessing.context import get_spawning_popen
 from typing import Any, Self
 
 from arrowset.api.description import Described
-from arrowset.errors import ArgumentError, ArgumentTypeError, whole_number
+from arrowset.arguments import whole_number
+from arrowset.errors import ArgumentError, ArgumentTypeError
 from arrowset.feed.stream import state
 from arrowset.feed.stream.reading import Reading
 from arrowset.feed.stream.select import every_nth_shard
 from arrowset.feed.stream.stage import START, Stage
-from arrowset.feed.stream.workers import ALONE, Epoch, as_outermost, current_worker, register_with_torch
+from arrowset.feed.stream.workers import ALONE, Loaded, Shared, as_outermost, current_worker, register_with_torch
 from arrowset.formats.spec import PLAIN, Format
 from arrowset.io.info import DatasetInfo
 from arrowset.io.splits import NamedSplit
@@ -27,7 +28,7 @@ class StreamBase(Described):
 
     _stage: Stage
     _format: Format
-    _loaded: Mapping[str, Any] | None = None  # The state from which the next pass starts.
+    _loaded: Loaded | None = None
     _latest: tuple[Reading, int, tuple[int, int]] | None = None  # The latest pass, its epoch and its worker.
 
     def __init__(
@@ -37,7 +38,7 @@ class StreamBase(Described):
         if not isinstance(ex_iterable, Stage):
             kind = type(ex_iterable).__name__
             raise ArgumentTypeError(f"A stream cannot be made of a {kind}. Use IterableDataset.from_generator.")
-        self._stage, self._format, self._epoch = ex_iterable, PLAIN, Epoch()
+        self._stage, self._format, self._epoch = ex_iterable, PLAIN, Shared()
         self._describe(info, split)
 
     @classmethod
@@ -114,20 +115,20 @@ class StreamBase(Described):
     def _pass(
         self, worker: tuple[int, int], format: Format, batch_size: int | None = None, drop_last: bool = False
     ) -> Iterator[Any]:
-        items = self._begin(worker).items(format, batch_size, drop_last)
-        return self._resuming(items) if self._loaded else items
+        reading = self._begin(worker)
+        items = reading.items(format, batch_size, drop_last)
+        return self._loaded.serving(items, reading.has_rows) if self._loaded and self._loaded.state else items
 
-    def _resuming(self, items: Iterator[Any]) -> Iterator[Any]:
-        """The loaded state lasts until an item is asked for, since frameworks make iterators that they never read."""
-        self._loaded = None
-        yield from items
+    def _waiting_state(self) -> Mapping[str, Any] | None:
+        """The state from which the next pass starts."""
+        return self._loaded and (self._loaded.settle() if current_worker() == ALONE else self._loaded.state)
 
     def _current(self) -> Stage:
         return self._stage.at_epoch(self.epoch) if self.epoch else self._stage
 
     def _begin(self, worker: tuple[int, int]) -> Reading:
         (number, count), stage, position = worker, self._current(), None
-        loaded = self._loaded
+        loaded = self._waiting_state()
         if loaded and loaded["epoch"] == self.epoch and tuple(loaded["position"]) != START:
             position, saved_by = loaded["position"], tuple(loaded["worker"])
             if saved_by == ALONE:  # The rest of a pass by one process cannot be split, so it falls to the first worker.
@@ -151,8 +152,8 @@ class StreamBase(Described):
         """Where the latest pass has got to, as a small value that JSON holds."""
         reading, epoch, worker = self._latest or (Reading(None), self.epoch, ALONE)
         position = reading.position()
-        if self._loaded:
-            epoch, worker, position = (self._loaded[key] for key in ("epoch", "worker", "position"))
+        if loaded := self._waiting_state():
+            epoch, worker, position = (loaded[key] for key in ("epoch", "worker", "position"))
         if epoch != self.epoch:
             epoch, position = self.epoch, START
         return state.save(self._identity, self._seeds, epoch, worker, position)
@@ -160,7 +161,7 @@ class StreamBase(Described):
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Set the state's epoch, and make the next pass give exactly the rows that were still to come."""
         state.check(state_dict, self._identity)
-        self._stage, self._loaded = state.with_seeds(self._stage, state_dict), deepcopy(state_dict)
+        self._stage, self._loaded = state.with_seeds(self._stage, state_dict), Loaded(deepcopy(state_dict))
         self._seeds = list(state_dict["seeds"])
         self.set_epoch(state_dict["epoch"])
 

@@ -1,6 +1,6 @@
 """Calling a user's function as a dataset does, but with real dicts, and on batches that may hold objects."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +10,8 @@ from arrowset.feed.stream.apply import Interrupted
 from arrowset.feed.stream.objects import dicts_in
 from arrowset.feed.stream.showing import as_rows, column_in_batches, column_of
 from arrowset.formats.codec import codec_for, transpose
-from arrowset.ops.call import Call, Outcome
-from arrowset.ops.lazy import Cells
-from arrowset.ops.snapshots import all_scalars, snapshot
+from arrowset.ops.function.call import Call, Outcome
+from arrowset.ops.function.lazy import Cells
 from arrowset.schema.embed import holds_files
 from arrowset.table.view import View
 
@@ -23,13 +22,16 @@ class Given(Cells):
     """The values that each call gets, of a batch that may hold objects. `size` rows go to one call."""
 
     size = 1
-    dicts: Sequence[dict[str, Any]] = ()
     failure: Exception | None = None  # What ended the calls early.
 
     def convert(self, name: str) -> Sequence[Any]:
         if self.batched:
             return column_in_batches(self.batch, name, self.codec, self.size)
         return column_of(self.batch, name, self.codec, batched=False)  # type: ignore[no-any-return]
+
+    def given(self, name: str, index: int) -> Any:
+        rows = dicts_in(self.batch)
+        return rows[index].get(name) if rows and not self.read else super().given(name, index)
 
 
 @dataclass(frozen=True)
@@ -63,25 +65,6 @@ class DictCall(Call):
         else:
             cells.dicts = as_rows(batch, {name: cells[name] for name in batch.names})
         return [cells.dicts]
-
-    def _keeper(self, outcome: Any) -> Callable[[Any], None]:
-        """Keeps each result as it was when its call ended, for the next may fill the same dict, list or array."""
-        cells, results = outcome.cells, outcome.results
-        arguments, rows = cells.dicts, None if self.batched else dicts_in(cells.batch)
-
-        def keep(result: Any) -> None:
-            if type(result) is dict:
-                at = len(results)
-                if not arguments or result is not arguments[at]:
-                    result = result.copy()
-                if not all_scalars(result.values()):
-                    for name, value in result.items():
-                        given = rows[at].get(name) if rows else cells[name][at] if name in cells.read else None
-                        if value is not given:
-                            result[name] = snapshot(value)
-            results.append(result)
-
-        return keep
 
     def _indices(self, rows: range) -> Iterable[Any]:
         size = self.batch_size or len(rows)

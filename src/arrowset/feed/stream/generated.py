@@ -12,7 +12,7 @@ from arrowset.feed.stream.chain import Chain, permuted
 from arrowset.feed.stream.objects import Dicts
 from arrowset.feed.stream.sources import Origin
 from arrowset.feed.stream.stage import MOST_ROWS, Batches, Demand, Mixing, Stage
-from arrowset.ops.snapshots import buffers_in, snapshot
+from arrowset.ops.function.snapshots import SCALARS, snapshot
 
 _LONGEST_WAIT_SECONDS = 0.05
 _ROWS_BETWEEN_CLOCKS = 32
@@ -81,21 +81,15 @@ def _fill(batch: list[dict[str, Any]], rows: Iterator[dict[str, Any]], most: int
 
 
 def _own_rows(rows: Iterator[Any]) -> Iterator[dict[str, Any]]:
-    """Copies of `rows`, which are read ahead: a generator may fill one dict, list or array again and again.
-
-    Of the values, only those are copied that share a buffer between the first two rows.
-    """
-    first: list[dict[str, Any]] = []  # Held, so that no address is given out twice.
-    for row in islice(rows, 2):
-        if not isinstance(row, Mapping):
-            raise ArgumentTypeError(f"The generator must yield dicts, but yielded a {type(row).__name__}.")
-        first.append(dict(row))
-        yield snapshot(first[-1])
-    seen = set(buffers_in(first[0])) if len(first) == 2 else set()
-    if reused := [name for name in first[1] if not seen.isdisjoint(buffers_in(first[1][name]))] if seen else []:
-        for row in rows:
-            yield {**row, **{name: snapshot(row[name]) for name in reused if name in row}}
-    row = {}
+    """Copies of `rows`, which are read ahead: from any row on, a generator may fill one dict, list or array again."""
+    row: Any = {}
     unshared = getrefcount(row)
     for row in rows:
-        yield row if getrefcount(row) == unshared and type(row) is dict else dict(row)
+        if type(row) is not dict or getrefcount(row) != unshared:
+            if type(row) is not dict and not isinstance(row, Mapping):
+                raise ArgumentTypeError(f"The generator must yield dicts, but yielded a {type(row).__name__}.")
+            row = dict(row)
+        for name, value in row.items():
+            if type(value) not in SCALARS:
+                row[name] = snapshot(value)
+        yield row

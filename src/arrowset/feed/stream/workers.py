@@ -1,11 +1,13 @@
 """Living inside torch's `DataLoader` without importing torch."""
 
 import multiprocessing
+import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from multiprocessing.context import get_spawning_popen
 from typing import Any
+from weakref import WeakSet
 
 ALONE = (0, 1)
 _inside = threading.local()
@@ -40,11 +42,43 @@ def as_outermost(items: Iterator[Any]) -> Iterator[Any]:
         yield item
 
 
-class Epoch:
-    """A number in shared memory, so that `set_epoch` reaches persistent workers. Any other copy has its own."""
+class Shared:
+    """A number that a process shares with its loader workers. Any other copy has its own."""
 
     def __init__(self, shared: Any = 0) -> None:
         self.shared = multiprocessing.RawValue("q", shared) if isinstance(shared, int) else shared
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Epoch, (self.shared if get_spawning_popen() else self.shared.value,)
+        return Shared, (self.shared if get_spawning_popen() else self.shared.value,)
+
+
+class Loaded:
+    """A state that waits for its one pass. Workers get copies, so the one that finishes the pass tells the others.
+
+    The workers of a pass must agree on whether it is theirs, however late one starts. So they never look at
+    `finished` themselves: `settle` does, before any of them is forked or spawned.
+    """
+
+    def __init__(self, state: Mapping[str, Any] | None, finished: Shared | None = None) -> None:
+        self.state, self.finished = state, finished or Shared()
+        _waiting.add(self)
+
+    def settle(self) -> Mapping[str, Any] | None:
+        """The state, which is dropped if a worker has finished its pass."""
+        if self.finished.shared.value:
+            self.state = None
+        return self.state
+
+    def serving(self, items: Iterator[Any], has_rows: bool) -> Iterator[Any]:
+        """The pass. The state lasts until an item is asked for, since frameworks make iterators and never read them."""
+        self.state = None
+        yield from items
+        if has_rows:
+            self.finished.shared.value = 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Loaded, (self.settle(), self.finished)
+
+
+_waiting: WeakSet[Loaded] = WeakSet()
+os.register_at_fork(before=lambda: [each.settle() for each in _waiting])
