@@ -1,7 +1,8 @@
 """Bringing remote files into the cache, and the options that steer it.
 
-A copy is kept under the hash of its URL and the version that the server reported, so a changed file is fetched anew
-and nothing in the cache shows a URL, let alone its signature.
+A copy is an entry of the cache like any result, so it is listed and pruned with them. Its key is the hash of its URL
+and its name the version that the server reported, so a changed file is fetched anew and nothing in the cache shows a
+URL, let alone its signature.
 """
 
 import enum
@@ -9,15 +10,17 @@ import os
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import xxhash
 
+from arrowset.cache.locks import lock
+from arrowset.cache.store import Entry, entry_names, remove_unused
 from arrowset.config import cache_root
 from arrowset.errors import ArgumentError, listed
-from arrowset.io.atomic import atomic_file
 from arrowset.io.datafile import DataFile
 from arrowset.io.locations import PathLike
 from arrowset.progress import Progress
@@ -27,6 +30,9 @@ if TYPE_CHECKING:
 
 _CONNECTIONS = 8
 _COPY_BYTES = 8 << 20
+
+# Copies are opened by path, in workers too, so they stay leased while this process lives.
+_in_use: dict[tuple[str, str], Entry] = {}
 
 
 class _Mode(enum.StrEnum):
@@ -108,17 +114,35 @@ def _at(file: DataFile, path: str) -> DataFile:
 
 def cached_copy(file: "RemoteFile", config: DownloadConfig, cache_dir: PathLike | None) -> str:
     """The path of a whole copy of `file`. Copies of its earlier versions are removed."""
-    folder = cache_root(config.cache_dir or cache_dir) / "downloads" / xxhash.xxh3_128_hexdigest(file.identity.encode())
-    path = folder / file.version
-    if config.force_download or not _is_whole(path, file.size):
-        with atomic_file(path) as copy, file.open() as source:
+    root, key = str(cache_root(config.cache_dir or cache_dir)), xxhash.xxh3_128_hexdigest(file.identity.encode())
+    entry = None if config.force_download else _find_copy(file, root, key)
+    if entry is None:
+        with lock(root, key):  # Of all who want it at once, one fetches it.
+            entry = None if config.force_download else _find_copy(file, root, key)
+            entry = _in_use[root, key] = entry or _fetch(file, Entry.create(root, key))
+            remove_unused(root, key)
+    _in_use[root, key] = entry
+    return entry.path(file.version)
+
+
+def _find_copy(file: "RemoteFile", root: str, key: str) -> Entry | None:
+    for name in entry_names(root, key):
+        entry = Entry(root, key, name)
+        path = Path(entry.path(file.version))
+        if entry.manifest() and path.exists() and file.size in (None, path.stat().st_size):
+            with suppress(OSError):  # The cache may be read-only.
+                entry.touch()
+            return entry
+    return None
+
+
+def _fetch(file: "RemoteFile", entry: Entry) -> Entry:
+    try:
+        with open(entry.path(file.version), "wb") as copy, file.open() as source:
             shutil.copyfileobj(source, copy, _COPY_BYTES)
             file.check_unchanged()
-        for earlier in folder.glob("[!.]*"):
-            if earlier != path:
-                earlier.unlink(missing_ok=True)
-    return str(path)
-
-
-def _is_whole(path: Path, size: int | None) -> bool:
-    return path.exists() and size in (None, path.stat().st_size)
+    except BaseException:
+        entry.discard()
+        raise
+    entry.finish({"origin": "Download"})
+    return entry

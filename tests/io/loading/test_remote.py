@@ -3,6 +3,7 @@ import io
 import logging
 import multiprocessing
 import pickle
+import subprocess
 import sys
 import traceback
 
@@ -11,9 +12,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from arrowset import Dataset, DatasetDict, DownloadConfig, Features, Image, load_dataset, load_from_disk
+from arrowset.cache.upkeep import prune, summaries
 from arrowset.errors import DamagedDataError, DataFilesNotFoundError, RemoteError
 from arrowset.io.atomic import atomic_file
 from tests.io.loading.test_local import csv, zipped
+from tests.scripts import start, write
 
 SIGNATURE = "X-Amz-Signature=s3cr%2Ft%3D"
 ROWS = list(range(20_000))
@@ -57,7 +60,18 @@ def test_a_changed_file_is_never_served_stale(web, cache_dir, has_etags):
     assert web.count("GET", "a.csv") == (1 if has_etags else 2)
     web.files["a.csv"] = csv(2).encode()
     assert values("csv", f"{web.url}/a.csv") == [2]
-    assert len(list(cache_dir.glob("downloads/*/*"))) == 1
+    assert [entry.origin for entry in summaries(str(cache_dir))].count("Download") == 1
+
+
+def test_downloads_are_pruned_once_their_reader_has_ended(web, cache_dir, tmp_path):
+    web.files["a.csv"] = csv(1).encode()
+    source = "import arrowset, sys; arrowset.load_dataset(sys.argv[1]); print(flush=True); input()"
+    with start(write(tmp_path / "main.py", source), f"{web.url}/a.csv", stdin=subprocess.PIPE) as reader:
+        reader.stdout.readline()
+        assert "Download" not in [entry.origin for entry in prune(str(cache_dir), max_size=0)]
+        reader.kill()
+    assert "Download" in [entry.origin for entry in prune(str(cache_dir), max_size=0)]
+    assert values("csv", f"{web.url}/a.csv") == [1] and web.count("GET", "a.csv") == 2
 
 
 def test_a_remote_stream_works_after_a_fork_and_after_pickling(web):
