@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import signal
 import sys
 from itertools import chain
 from unittest import mock
@@ -11,6 +12,7 @@ import pytest
 
 from arrowset import load_from_disk
 from arrowset.cli.main import main
+from tests.scripts import start, write
 from tests.tokenizer.oracles import BERT, GPT2, theirs
 
 TEXTS = ["A fine, if slow, film.", 'She said "no"\nand left.', "Très bien", "ok " * 30 + "then"]
@@ -98,3 +100,20 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(tmp_path, arguments, tokeniz
     (line,) = prepare(arguments, tokenizer).splitlines()
     assert message in line
     assert [path.name for path in tmp_path.iterdir()] == ["reviews.csv"]
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (signal.SIGINT, 1)])
+def test_a_signal_during_the_save_leaves_no_staged_files_and_no_traceback(tmp_path, number, status):
+    source = f"""
+        import signal, sys
+        from arrowset.cli.main import main
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.addaudithook(
+            lambda event, about: event == "open" and str(about[0]).endswith(".d/state.json")
+            and signal.raise_signal({int(number)})
+        )
+        main()
+    """
+    process = start(write(tmp_path / "main.py", source), "prepare", "reviews.csv", "--tokenizer", GPT2, "--out", "out")
+    assert "Traceback" not in process.communicate()[1] and process.returncode == status
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["main.py", "reviews.csv"]

@@ -1,5 +1,6 @@
 """The entry point. It turns the errors that users can mend into one line and a non-zero exit."""
 
+import signal
 import sys
 
 import click
@@ -19,6 +20,7 @@ def arrowset() -> None:
 
 def main() -> None:
     """Run the command line."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that staged output is removed.
     try:
         arrowset()
     except (ArrowsetError, OSError) as error:

@@ -1,7 +1,8 @@
 """Writing a file or a folder so that a kill or a full disk leaves the old one whole.
 
 Output is staged as `cache.staging` describes. Old files are unlinked and never rewritten, so whoever has them open or
-mapped keeps the data.
+mapped keeps the data. Output that takes the place of older files is flushed to the device first, or a power cut could
+lose both.
 
 A folder is swapped whole where the system can do that. A folder that must stay where it is (it holds other files, or
 is a mount point or the working directory) gets its new content through a journal: the finished output is renamed to
@@ -9,6 +10,7 @@ a hidden folder inside it, which is the moment of commit, and its files are then
 after a kill.
 """
 
+import errno
 import json
 import os
 import shutil
@@ -40,8 +42,11 @@ def atomic_file(path: PathLike, storage_options: StorageOptions = None) -> Itera
         with open(target, "wb") as file:
             yield file
         return
-    with staged_file(target) as staged, open(staged, "wb") as file:
-        yield file
+    with staged_file(target) as staged:
+        with open(staged, "wb") as file:
+            yield file
+        if target.exists():
+            _flush(staged)
 
 
 @contextmanager
@@ -93,17 +98,34 @@ def _commit(staged: Path, target: Path, earlier: set[str]) -> None:
         staged.rename(target)
         return
     new = set(_files_under(staged))
+    flush = _flush if any((target / name).exists() for name in earlier | new) else lambda *_: None
+    flush(*staged.rglob("*"), staged)
     movable = staged.parent != target and not _holds_working_directory(target)
     same_owner = len({(stat.st_uid, stat.st_gid) for stat in (staged.stat(), target.stat())}) == 1
     if movable and same_owner and _holds_only(target, earlier | new) and _exchange(staged, target):
+        flush(target.parent)  # The swap must last before the old files go.
         return
     for name in new:
         path = target / name
         if path.is_dir() or any(parent.is_file() for parent in path.parents) or not _inside(target, name):
             raise FileExistsError(f"{path} cannot be written: a file, folder or link in {target} is in its way.")
     (staged / _OBSOLETE).write_text(json.dumps(sorted(earlier - new)))
+    flush(staged / _OBSOLETE, staged)
     staged.rename(target / _JOURNAL)
+    flush(target)
     _replay(target)
+
+
+def _flush(*paths: Path) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # Some network file systems cannot flush a folder.
+                raise
+        finally:
+            os.close(descriptor)
 
 
 def _holds_working_directory(folder: Path) -> bool:

@@ -60,6 +60,29 @@ def test_writers_of_one_target_take_turns(tmp_path):
     assert len(set(contents(tmp_path).values())) == 1
 
 
+@pytest.mark.parametrize("extra", [{}, {"notes": "mine"}])
+def test_only_output_that_replaces_older_files_is_flushed_and_before_they_go(tmp_path, monkeypatch, extra):
+    def save(text):
+        with atomic_folder(tmp_path / "out") as staged:
+            (staged / "a").write_text(text)
+        with atomic_file(tmp_path / "file") as file:
+            file.write(text.encode())
+
+    def flush(descriptor):
+        flushed[os.fstat(descriptor).st_ino] = {name: (tmp_path / name).read_text() for name in ("out/a", "file")}
+
+    flushed = {}
+    monkeypatch.setattr(os, "fsync", flush)
+    (tmp_path / "out").mkdir()
+    for name, text in extra.items():
+        (tmp_path / "out" / name).write_text(text)
+    save("old")
+    assert not flushed
+    save("new")
+    for name in ("out/a", "file"):
+        assert (tmp_path / name).read_text() == "new" and flushed[(tmp_path / name).stat().st_ino][name] == "old"
+
+
 def test_the_working_directory_stays_in_place(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with atomic_folder(".") as staged:
