@@ -248,6 +248,21 @@ def test_datasets_reads_our_parquet_with_its_features(hf, rich, tmp_path):
     assert Features.from_arrow_schema(pq.read_schema(tmp_path / "empty.parquet")) == rich.features
 
 
+def test_parquet_has_dictionaries_only_for_values_that_repeat(rich, tmp_path):
+    def with_dictionaries(dataset, **options):
+        dataset.to_parquet(path := tmp_path / "a.parquet", **options)
+        assert Dataset.from_parquet(path).to_dict() == dataset.to_dict()
+        group = pq.read_metadata(path).row_group(0)
+        columns = map(group.column, range(group.num_columns))
+        return [column.path_in_schema for column in columns if column.has_dictionary_page]
+
+    chats = [[{"role": "user", "content": f"text {row}"}] if row % 9 else None for row in range(5000)]
+    dataset = Dataset.from_dict({"id": range(5000), "half": np.ones(5000, np.float16), "chat": chats})
+    assert with_dictionaries(dataset) == ["half", "chat.list.element.role"]
+    assert len(with_dictionaries(dataset, use_dictionary=True)) == 4
+    assert with_dictionaries(rich.repeat(1500)) == with_dictionaries(rich.repeat(1500), use_dictionary=True)
+
+
 def test_sql():
     dataset = Dataset.from_dict({**PLAIN, "tags": NESTED["tags"]})
     with closing(sqlite3.connect(":memory:")) as connection:

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from arrowset.io.writers.output import Target
 
 _ROWS_IN_A_BATCH = 1000
+# Each batch is a transaction, which waits for the disk, and makes a Python object of each value.
+_SQL_BATCH_BYTES, _SQL_BATCH_ROWS = 32 << 20, 50_000
 
 
 class ExportMethods(DatasetBase):
@@ -123,7 +125,8 @@ class ExportMethods(DatasetBase):
         """
         from arrowset.io.writers.frames import write_sql
 
-        return write_sql(Batches(self._view, batch_size, num_proc), name, con, sql_writer_kwargs)
+        size = min(self._view.rows_in(_SQL_BATCH_BYTES), _SQL_BATCH_ROWS) if batch_size is None else batch_size
+        return write_sql(Batches(self._view, size, num_proc), name, con, sql_writer_kwargs)
 
     def to_pandas(self, batch_size: int | None = None, batched: bool = False) -> Any:
         """A pandas DataFrame or, with `batched`, an iterator of frames of `batch_size` rows."""
@@ -151,7 +154,9 @@ class ExportMethods(DatasetBase):
         return list(self._converted(lambda table: codec_for(table.schema, PLAIN).rows(table), None, False))
 
     def _converted(self, convert: Callable[[pa.Table], Any], batch_size: int | None, batched: bool) -> Any:
-        view = hf.with_schema(self._view, without_file_decoding(self._view.schema))
+        view = self._view
+        if any(field.metadata for field in view.schema):
+            view = hf.with_schema(view, without_file_decoding(view.schema))
         if not batched:
             return convert(view.table())
         return (convert(view.table(rows)) for rows in row_ranges(view.num_rows, batch_size or _ROWS_IN_A_BATCH))

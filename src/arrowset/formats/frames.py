@@ -39,7 +39,9 @@ def to_pandas(table: pa.Table) -> Any:
         elif field.type.id in buffers.LISTS and values.num_chunks == 1:
             # Of one chunk pyarrow makes read-only views, but two it copies.
             table = table.set_column(index, field, pa.chunked_array([chunk := values.chunk(0), chunk.slice(0, 0)]))
-    frame = table.to_pandas(use_threads=table.num_rows >= _FEWEST_ROWS_FOR_THREADS)
+    # Sharing equal strings means hashing each one, and beside the dicts that hold them it saves little.
+    share = not any("struct" in str(kind) for kind in table.schema.types if kind.num_fields)
+    frame = table.to_pandas(use_threads=table.num_rows >= _FEWEST_ROWS_FOR_THREADS, deduplicate_objects=share)
     for index, column in objects.items():
         frame.isetitem(index, column)
     return frame

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -13,7 +14,8 @@ from arrowset.errors import ArgumentError, listed
 from arrowset.extras import require
 from arrowset.schema.encode import encode_columns
 
-_FETCHED_ROWS = 10_000
+_FIRST_ROWS, _MOST_ROWS = 100, 10_000
+_FETCHED_BYTES = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -36,13 +38,15 @@ class Query:
         with self._execute() as (names, cursor):
             if len(set(names)) < len(names):
                 raise ArgumentError(f"The query returns the columns {listed(names)}. Tell equal names apart with AS.")
-            done = 0
-            while (rows := cursor.fetchmany(_FETCHED_ROWS)) or not done:
-                columns = {name: [row[at] for row in rows] for at, name in enumerate(names)}
-                yield encode_columns(columns, declared=self.schema, first_row=done, narrow=False)
+            done, size = 0, _FIRST_ROWS
+            while (rows := cursor.fetchmany(size)) or not done:
+                cells = list(chain.from_iterable(rows))
+                columns = {name: cells[at :: len(names)] for at, name in enumerate(names)}
+                yield (table := encode_columns(columns, declared=self.schema, first_row=done, narrow=False))
                 if not rows:
                     return
                 done += len(rows)
+                size = min(len(rows) * _FETCHED_BYTES // (table.get_total_buffer_size() + 1) + 1, _MOST_ROWS)
 
     @contextmanager
     def _execute(self) -> Iterator[tuple[list[str], Any]]:

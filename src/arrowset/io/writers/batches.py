@@ -8,8 +8,8 @@ from typing import TypeVar
 
 import pyarrow as pa
 
+from arrowset.arguments import whole_number
 from arrowset.config import cpu_count
-from arrowset.errors import ArgumentError
 from arrowset.io.heap import reuse_freed_blocks
 from arrowset.progress import Progress
 from arrowset.table.selection import in_ranges
@@ -20,13 +20,13 @@ Rendered = TypeVar("Rendered")
 _MOST_THREADS = 8
 # Text is rendered in several passes, which are fastest while a batch stays in the processor's cache.
 _TEXT_BATCH_BYTES = 2 << 20
+# But each pass over each column is a call, which a wide table must repay.
+_COLUMN_BYTES = 16 << 10
 
 
 def row_ranges(num_rows: int, batch_size: int) -> Iterator[range]:
     """The rows of each batch."""
-    if batch_size < 1:
-        raise ArgumentError(f"batch_size must be at least 1, but is {batch_size}.")
-    return in_ranges(num_rows, batch_size)
+    return in_ranges(num_rows, whole_number("batch_size", batch_size, 1))
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,8 @@ class Batches:
 
     def _even_size(self) -> int:
         """A size that gives one batch, or an even number of them, as that of cores is."""
-        total, most = self.view.num_rows, self.view.rows_in(_TEXT_BATCH_BYTES)
+        total = self.view.num_rows
+        most = self.view.rows_in(max(_TEXT_BATCH_BYTES, _COLUMN_BYTES * len(self.view.schema)))
         return most if total <= most else -(-total // (-(-total // (2 * most)) * 2))
 
     def render(self, label: str, render: Callable[[pa.Table, int], Rendered]) -> Iterator[Rendered]:

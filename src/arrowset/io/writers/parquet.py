@@ -1,18 +1,50 @@
 """Parquet, with the features in its metadata as `datasets` records them."""
 
+from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from arrowset.io.writers.batches import Batches
+from arrowset.schema.arrays import chunks_of, from_numpy, list_parts, struct_parts
 from arrowset.schema.fields import export, export_schema
+from arrowset.table import buffers
+from arrowset.table.gather import join
+
+# Fewer repeats than this in a sample of this size mean some 100,000 values or more, which no dictionary page holds.
+_SAMPLED_VALUES, _FEWEST_REPEATS = 2048, 20
 
 
 def write_parquet(batches: Batches, file: Any, options: dict[str, Any]) -> int:
     """Write a row group a batch, and return the size of the data in memory. `options` are those of `ParquetWriter`."""
-    size = 0
+    size, tables = 0, batches.render("Writing Parquet", lambda table, _: table)
+    first = list(islice(tables, 1))
+    if first and not options.keys() & {"use_dictionary", "dictionary_pagesize_limit", "column_encoding"}:
+        columns = zip(first[0].column_names, first[0].columns, strict=True)
+        paths = [path for name, column in columns for path in _repeating(name, chunks_of(join([column]))[0])]
+        options = {"use_dictionary": paths, **options}
     with pq.ParquetWriter(file, export_schema(batches.view.schema), **options) as writer:
-        for table in batches.render("Writing Parquet", lambda table, _: export(table)):
-            writer.write_table(table, row_group_size=len(table))
+        for table in chain(first, tables):
+            writer.write_table(export(table), row_group_size=len(table))
             size += table.nbytes
     return size
+
+
+def _repeating(path: str, values: pa.Array) -> Iterator[str]:
+    """The paths of the leaves whose values may repeat. For any other, a dictionary costs time and space."""
+    if values.type.id == buffers.STRUCT:
+        for name, field in struct_parts(values).items():
+            yield from _repeating(f"{path}.{name}", field)
+    elif values.type.id in buffers.LISTS:
+        yield from _repeating(f"{path}.list.element", list_parts(values)[1])
+    elif len(values) - values.null_count < _SAMPLED_VALUES:
+        yield path
+    else:
+        values = values.drop_null()
+        rows = np.random.default_rng(0).choice(len(values), _SAMPLED_VALUES, replace=False, shuffle=False)
+        if len(pc.unique(values.take(from_numpy(rows)))) <= _SAMPLED_VALUES - _FEWEST_REPEATS:
+            yield path
