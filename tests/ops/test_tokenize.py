@@ -78,6 +78,8 @@ def test_features_are_those_of_datasets(hf):
     expected = hf.Dataset.from_dict({"text": TEXTS}).map(lambda b: theirs(BERT)(b["text"], **options), batched=True)
     dataset = Dataset.from_dict({"text": TEXTS})
     mapped = dataset.map(lambda batch: ours(BERT)(batch["text"], **options), batched=True)
+    in_pairs = dataset.map(lambda batch: ours(BERT)(batch["text"], **options), batched=True, batch_size=2)
+    assert in_pairs.features == mapped.features
     for result in (dataset.tokenize(BERT, **options), mapped):
         assert result.features.to_dict() == expected.features.to_dict()
         assert result[:] == expected[:]
@@ -95,6 +97,17 @@ def test_every_kind_of_tokenizer_argument(tmp_path):
     dataset, expected = Dataset.from_dict({"text": TEXTS}), theirs(GPT2)(TEXTS)["input_ids"]
     for tokenizer in (GPT2, tmp_path, str(tmp_path / "tokenizer.json"), theirs(GPT2), theirs(GPT2).backend_tokenizer):
         assert dataset.tokenize(tokenizer)[:]["input_ids"] == expected
+
+
+def test_changes_to_a_tokenizer_object_between_calls_take_effect(tmp_path):
+    backend, dataset = ours(BERT).backend_tokenizer, on_disk({"text": ["Unbelievably quick"]}, tmp_path)
+    seen = [dataset.tokenize(backend)[0]["input_ids"]]
+    for part, name, value in ((backend.model, "max_input_chars_per_word", 6), (backend.normalizer, "lowercase", False)):
+        backend.model.max_input_chars_per_word = 100
+        setattr(part, name, value)
+        seen.append(dataset.tokenize(backend)[0]["input_ids"])
+        assert seen[-1] == backend.encode("Unbelievably quick").ids != seen[0]
+    assert dataset.tokenize(ours(BERT).backend_tokenizer, load_from_cache_file=False)[0]["input_ids"] == seen[0]
 
 
 def test_null_text_gives_null():

@@ -121,8 +121,9 @@ def test_an_unknown_class_is_loaded_with_a_warning(tmp_path):
     with pytest.warns(UserWarning, match="NllbTokenizer.*AutoTokenizer"):
         tokenizer = Tokenizer.from_pretrained(tmp_path)
     assert tokenizer.encode("the fox") == stand_in("bytes").encode("the fox").ids
-    with pytest.raises(TokenizerError, match="marks targets with a language"):
-        tokenizer(text_target="the fox")
+    for each in (tokenizer, Tokenizer(tokenizer)):
+        with pytest.raises(TokenizerError, match="marks targets with a language"):
+            each(text_target="the fox")
 
 
 def test_a_cached_tokenizer_needs_neither_transformers_nor_the_hub_client():

@@ -7,10 +7,16 @@ import pytest
 from tokenizers import processors
 
 from arrowset.errors import ArgumentError, TokenizerError
+from arrowset.tokenizer import short
 from arrowset.tokenizer.tokenizer import Tokenizer
 from tests.tokenizer.oracles import BERT, GPT2, MODELS, ours, random_options, random_text, random_words, theirs
 
 pytestmark = pytest.mark.filterwarnings("ignore:`max_length` is ignored")
+
+
+@pytest.fixture(autouse=True, params=[0, 10**6], ids=["by layout", "by tokenizers"])
+def route(request, monkeypatch):
+    monkeypatch.setattr(short, "_MOST_CHARACTERS", request.param)
 
 
 def random_inputs(rng, options):
@@ -170,6 +176,7 @@ def test_none_in_a_batch_gives_none():
     result = ours(BERT)(["a", None, "b c"], padding=True, return_offsets_mapping=True, return_length=True)
     expected = theirs(BERT)(["a", "b c"], padding=True, return_offsets_mapping=True, return_length=True)
     assert dict(result) == {key: [rows[0], None, rows[1]] for key, rows in expected.items()}
+    assert ours(BERT)(["a", "a"], ["b", None])["input_ids"] == [theirs(BERT).encode("a", "b"), None]
 
 
 def test_an_empty_batch():

@@ -91,7 +91,7 @@ def test_the_collators_of_transformers(collator, labels):
 
 
 def test_the_result_is_a_mapping_that_stays_arrow_until_read():
-    result = ours(BERT)(["a b", "c"], return_offsets_mapping=True)
+    result = ours(BERT)(pa.array(["a b", "c"]), return_offsets_mapping=True)
     assert result.pop("offset_mapping") == [[(0, 0), (0, 1), (2, 3), (0, 0)], [(0, 0), (0, 1), (0, 0)]]
     result["label"] = [0, 1]
     result.input_ids[0][0] = 7
@@ -167,6 +167,26 @@ def test_with_dropout_words_and_offsets_belong_to_the_ids():
     assert isinstance(tokenizer.backend_tokenizer, tokenizers.Tokenizer)
     for result in [tokenizer(text) for _ in range(10)]:
         assert [text[start:end] for start, end in result[0].offsets] == tokenizer.batch_decode(result.input_ids)
+
+
+def test_a_unigram_model_that_samples_still_does_in_every_copy():
+    backend = tokenizers.Tokenizer(tokenizers.models.Unigram([("?", 0.0), ("a", -1.0), ("aa", -1.5)], 0, False))
+    fixed = Tokenizer(backend)
+    backend.model.alpha = 0.1
+    tokenizer = Tokenizer(backend)
+    assert fingerprint(tokenizer) != fingerprint(fixed)
+    for each in (tokenizer, pickle.loads(pickle.dumps(tokenizer)), Tokenizer(tokenizer.backend_tokenizer)):
+        result = each(["a" * 8] * 100)
+        assert len(set(map(tuple, result.input_ids))) > 1
+        assert [[end - start for start, end in row.offsets] for row in result.encodings] == result.input_ids
+    assert fixed(["a" * 8] * 100).input_ids == [[2] * 4] * 100
+
+
+def test_an_answer_may_be_changed_without_changing_the_next():
+    result = ours(BERT)(TEXTS)
+    result[1].ids.clear()
+    result.word_ids(1).clear()
+    assert (result[1].ids, result.word_ids(1)) == (result.input_ids[1], theirs(BERT)(TEXTS).word_ids(1))
 
 
 def _encode(max_length):

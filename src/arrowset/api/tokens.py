@@ -55,12 +55,14 @@ class TokenMethods(DatasetBase):
         """
         from arrowset.ops.tokenize import Tokenize
         from arrowset.tokenizer.plan import Options
+        from arrowset.tokenizer.tokenizer import as_tokenizer
 
         options = Options(
             add_special_tokens, padding, truncation, max_length, stride, is_split_into_words, pad_to_multiple_of,
             padding_side, return_token_type_ids, return_attention_mask, return_overflowing_tokens,
             return_special_tokens_mask, return_offsets_mapping, return_length, split_special_tokens,
         )  # fmt: skip
+        tokenizer = as_tokenizer(tokenizer, borrow=True)
         op = Tokenize.of(tokenizer, column, pair_column, remove_columns, options).fitted_to(self._view)
         run = RunOptions("Measure", num_proc, executor, resources, None, keep_in_memory, load_from_cache_file)
         if op.pads_to_longest:

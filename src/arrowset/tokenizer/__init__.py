@@ -2,5 +2,5 @@
 
 `plan` settles the options of a call, `texts` makes its input Arrow, `engine` gives the tokens of each text, `layout`
 arranges them in rows with special tokens and padding, and `ragged` hands a column out as Arrow, lists or a tensor.
-`Tokenizer` holds a `pipeline` from one of the `sources`, and takes the shortcut in `single` for one short text.
+`Tokenizer` holds a `pipeline` from one of the `sources`, and small inputs take the shortcuts `single` and `short`.
 """

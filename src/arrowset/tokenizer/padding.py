@@ -13,8 +13,10 @@ from arrowset.tokenizer.plan import Plan
 from arrowset.tokenizer.ragged import Ragged
 from arrowset.tokenizer.runs import Ints, mask_of
 
+_KINDS = {"torch": "pt", "numpy": "np"}
 
-def pad(inputs: Mapping[str, Any] | Sequence[Mapping[str, Any]], plan: Plan, tensors: str | None) -> BatchEncoding:
+
+def pad_rows(inputs: Mapping[str, Any] | Sequence[Mapping[str, Any]], plan: Plan, tensors: str | None) -> BatchEncoding:
     """Pad the ids and masks of one row, a list of rows or a batch. Other keys pass through."""
     if not isinstance(inputs, Mapping):
         inputs = {key: [row[key] for row in inputs] for key in (inputs[0] if inputs else ["input_ids"])}
@@ -23,11 +25,14 @@ def pad(inputs: Mapping[str, Any] | Sequence[Mapping[str, Any]], plan: Plan, ten
     ids = inputs["input_ids"]
     if len(ids) == 0:
         return BatchEncoding(inputs)
-    tensors = tensors or {"torch": "pt", "numpy": "np"}.get(type(ids[0]).__module__)
-    columns = {key: _plain(values) for key, values in inputs.items()}
-    if isinstance(columns["input_ids"][0], list):
-        return _pad_batch(columns, plan, tensors)
-    batch = _pad_batch({key: [value] for key, value in columns.items()}, plan, tensors)
+    tensors = tensors or _KINDS.get(type(ids[0]).__module__)
+    if tensors or hasattr(ids, "tolist") or hasattr(ids[0], "tolist"):
+        inputs = {key: _plain(values) for key, values in inputs.items()}
+    if isinstance(inputs["input_ids"][0], list | tuple):
+        return BatchEncoding(_pad_batch(dict(inputs), plan, tensors)).convert_to_tensors(tensors)
+    batch = _pad_batch({key: [value] for key, value in inputs.items()}, plan, tensors)
+    if tensors:
+        batch = BatchEncoding(batch).convert_to_tensors(tensors).data
     return BatchEncoding({key: values[0] for key, values in batch.items()})
 
 
@@ -37,21 +42,33 @@ def _plain(values: Any) -> Any:
     return values.tolist() if hasattr(values, "tolist") else values
 
 
-def _pad_batch(columns: dict[str, Any], plan: Plan, tensors: str | None) -> BatchEncoding:
-    lengths = np.fromiter(map(len, columns["input_ids"]), np.int64)
+def _pad_batch(columns: dict[str, Any], plan: Plan, tensors: str | None) -> dict[str, Any]:
+    lengths = list(map(len, columns["input_ids"]))
     if "attention_mask" in plan.keys and "attention_mask" not in columns:
-        columns["attention_mask"] = [[1] * length for length in lengths.tolist()]
+        columns["attention_mask"] = [[1] * length for length in lengths]
     if padding := plan.padding:
-        missing = np.maximum(padding.width(lengths.max()) - lengths, 0)
-        fills = {"input_ids": padding.token_id, "token_type_ids": padding.type_id}
-        for key, fill in {**fills, "attention_mask": 0, "special_tokens_mask": 1}.items():
-            if key in columns:
-                padded = _pad_column(columns[key], missing, fill, padding.left)
-                columns[key] = padded.tensor(tensors) if tensors else padded.lists()
-    return BatchEncoding(columns).convert_to_tensors(tensors)
+        width = padding.width(max(lengths))
+        missing = [width - length if length < width else 0 for length in lengths]
+        for key, fill in padding.fills.items():
+            if (rows := columns.get(key)) is None:
+                continue
+            if tensors:
+                columns[key] = _as_ragged(rows, np.array(missing), fill, padding.left).tensor(tensors)
+            else:
+                columns[key] = _as_lists(rows, missing, fill, padding.left)
+    return columns
 
 
-def _pad_column(rows: list[list[int]], missing: Ints, fill: int, left: bool) -> Ragged:
+def _as_lists(rows: list[list[int]], missing: list[int], fill: int, left: bool) -> list[list[int]]:
+    padded = []
+    for row, count in zip(rows, missing, strict=True):
+        values = [fill] * (len(row) + count)
+        values[slice(count, None) if left else slice(len(row))] = row
+        padded.append(values)
+    return padded
+
+
+def _as_ragged(rows: list[list[int]], missing: Ints, fill: int, left: bool) -> Ragged:
     lengths = np.fromiter(map(len, rows), np.int64)
     bounds = offsets_of(lengths + missing)
     values = np.full(bounds[-1], fill, np.int64)

@@ -48,6 +48,16 @@ class Padding(NamedTuple):
     token_id: int
     type_id: int
 
+    @property
+    def fills(self) -> dict[str, int]:
+        """What each column is padded with."""
+        return {
+            "input_ids": self.token_id,
+            "token_type_ids": self.type_id,
+            "attention_mask": 0,
+            "special_tokens_mask": 1,
+        }
+
     def width(self, longest: int) -> int:
         """The length to pad to."""
         return -(-(longest if self.length is None else self.length) // self.multiple) * self.multiple

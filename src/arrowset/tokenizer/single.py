@@ -1,64 +1,54 @@
-"""One text or one pair, as Python lists. For so few tokens, NumPy's cost for each call would outweigh the work.
-
-Ids and masks come from the engine's route for one text. Offsets and words come from `tokenizers`, which is quick enough
-on a short text. Whatever needs more, such as windows, is left to the general route.
-"""
+"""The ids and masks of one text or one pair, as Python lists, straight from the engine's route for one text."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from arrowset.tokenizer.alignment import Alignment
+import numpy as np
+
 from arrowset.tokenizer.batch_encoding import BatchEncoding
-from arrowset.tokenizer.layout import PADDING, Layout
 from arrowset.tokenizer.pipeline import Pipeline
-from arrowset.tokenizer.plan import Plan
+from arrowset.tokenizer.plan import Plan, Truncation
 from arrowset.tokenizer.template import Piece, count_special
-from arrowset.tokenizer.texts import Texts
+from arrowset.tokenizer.windows import fitting
 
 _MASKS: dict[str, Callable[[Piece], int]] = {
     "token_type_ids": lambda piece: piece.type_id,
-    "attention_mask": lambda piece: int(piece.side != PADDING),
+    "attention_mask": lambda piece: 1,
     "special_tokens_mask": lambda piece: int(piece.side < 0),
 }
-_ATTRIBUTES = {
-    "input_ids": "ids",
-    "token_type_ids": "type_ids",
-    "attention_mask": "attention_mask",
-    "special_tokens_mask": "special_tokens_mask",
-    "offset_mapping": "offsets",
-}
-# Past this many characters, or words, the general route is the faster one.
-_SHORT = 1000
 
 
 class Single:
-    """A plan, prepared for one text, or with `pair` for two. `encode` gives None where the general route is needed."""
+    """A plan, prepared for one text, or with `pair` for two. `find_rows` encodes texts again, for words and offsets."""
 
-    def __init__(self, pipeline: Pipeline, plan: Plan, pair: bool) -> None:
-        self._pipeline, self._plan = pipeline, plan
+    def __init__(self, pipeline: Pipeline, plan: Plan, pair: bool, find_rows: Callable[[Any], Any]) -> None:
+        self._pipeline, self._plan, self._find_rows = pipeline, plan, find_rows
         pieces = pipeline.template.pieces(pair, plan.add_special_tokens)
         self._n_special = count_special(pieces)
         self._pieces = [(piece.side, [piece.token_id]) for piece in pieces]
-        pad = Piece(PADDING, plan.padding.type_id if plan.padding else 0, 0)
         self._masks = [
-            (key, [value(piece) for piece in pieces], len({value(piece) for piece in pieces}) == 1, value(pad))
+            (key, [value(piece) for piece in pieces], len({value(piece) for piece in pieces}) == 1)
             for key, value in _MASKS.items()
             if key in plan.keys
         ]
-        ids_suffice = pipeline.repeatable and not plan.words_given and set(plan.keys) <= {"input_ids", *_MASKS}
-        self.encode = self._from_ids if ids_suffice else self._from_encoding
+        self._fills = plan.padding.fills if plan.padding else {}
+        self._suffices = pipeline.repeatable and not plan.words_given and set(plan.keys) <= {"input_ids", *_MASKS}
 
-    def _from_ids(self, *texts: str) -> BatchEncoding | None:
-        sides = list(map(self._pipeline.engine.encode_one, texts))
-        if self._plan.truncation and not self._truncate(sides):
+    def encode(self, *texts: str) -> BatchEncoding | None:
+        """The result, or None if it takes more than ids, such as offsets or windows."""
+        if not self._suffices:
             return None
+        sides = list(map(self._pipeline.engine.encode_one, texts))
+        truncation = self._plan.truncation
+        if truncation and sum(map(len, sides)) + self._n_special > truncation.max_length:
+            self._truncate(sides, truncation)
         runs = [sides[side] if side >= 0 else token for side, token in self._pieces]
         ids: list[int] = []
         for run in runs:
             ids += run
         values = {"input_ids": ids}
-        for key, fills, uniform, _ in self._masks:
+        for key, fills, uniform in self._masks:
             if uniform:
                 values[key] = fills[:1] * len(ids)
             else:
@@ -67,58 +57,17 @@ class Single:
                     mask += [fill] * len(run)
         if self._plan.padding:
             self._pad(values)
-        return BatchEncoding(values, partial(self._rows, texts))
+        return BatchEncoding(values, partial(self._find_rows, texts))
 
-    def _truncate(self, sides: list[list[int]]) -> bool:
-        """Make the texts fit, and say whether that was simple."""
-        truncation = self._plan.truncation
-        assert truncation is not None
-        excess = sum(map(len, sides)) + self._n_special - truncation.max_length
-        if excess <= 0:
-            return True
-        longest = max(sides, key=len)
-        cut = {"only_first": sides[0], "only_second": sides[-1]}.get(truncation.strategy, longest)
-        # With "longest_first" it is simple while the text that is cut stays the longer one.
-        least = sum(map(len, sides)) - len(cut) if truncation.strategy == "longest_first" else 0
-        if len(cut) - excess <= least or (truncation.strategy == "only_second" and len(sides) == 1):
-            return False
-        del cut[slice(excess) if truncation.left else slice(-excess, None)]
-        return True
+    def _truncate(self, sides: list[list[int]], truncation: Truncation) -> None:
+        sizes = fitting([np.array([len(side)]) for side in sides], truncation, self._n_special, 0)
+        for side, (size,) in zip(sides, sizes, strict=True):
+            del side[slice(len(side) - size) if truncation.left else slice(size, None)]
 
     def _pad(self, values: dict[str, list[int]]) -> None:
         padding, length = self._plan.padding, len(values["input_ids"])
         assert padding is not None
         missing = padding.width(length) - length
         at = 0 if padding.left else length
-        values["input_ids"][at:at] = [padding.token_id] * missing
-        for key, _, _, fill in self._masks:
-            values[key][at:at] = [fill] * missing
-
-    def _from_encoding(self, *texts: Any) -> BatchEncoding | None:
-        encoding = self._encoding(texts) if set(self._plan.keys) <= _ATTRIBUTES.keys() else None
-        if encoding is None:
-            return None
-        return BatchEncoding({key: getattr(encoding, _ATTRIBUTES[key]) for key in self._plan.keys}, lambda: [encoding])
-
-    def _rows(self, texts: tuple[str, ...]) -> Any:
-        if (encoding := self._encoding(texts)) is not None:
-            return [encoding]
-        return Alignment(Layout(self._pipeline, self._plan, [Texts([text], False) for text in texts]))
-
-    def _encoding(self, texts: tuple[Any, ...]) -> Any:
-        """The `Encoding` of `tokenizers`, if the texts are short and need no truncation."""
-        _, add_special_tokens, words_given, truncation, padding = self._plan
-        if sum(map(len, texts)) > _SHORT:
-            return None
-        pair = texts[1] if len(texts) == 2 else None
-        try:
-            encoding = self._pipeline.backend.encode(texts[0], pair, words_given, add_special_tokens)
-        except TypeError:  # The general route says what is wrong with the input.
-            return None
-        if truncation and len(encoding) > truncation.max_length:
-            return None
-        if padding:
-            token, side = self._pipeline.token_of(padding.token_id), "left" if padding.left else "right"
-            options = {"pad_id": padding.token_id, "pad_type_id": padding.type_id, "pad_token": token}
-            encoding.pad(padding.width(len(encoding)), direction=side, **options)
-        return encoding
+        for key, row in values.items():
+            row[at:at] = [self._fills[key]] * missing

@@ -1,5 +1,6 @@
 """`Tokenizer`: the interface of a transformers tokenizer, on the engine and on arrays."""
 
+import copy
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
@@ -7,9 +8,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from arrowset.errors import ArgumentError, TokenizerError
-from arrowset.tokenizer import padding as padding_rows
 from arrowset.tokenizer.batch_encoding import BatchEncoding
 from arrowset.tokenizer.calling import Call
+from arrowset.tokenizer.padding import pad_rows
 from arrowset.tokenizer.pipeline import Pipeline
 from arrowset.tokenizer.plan import Options, Plan, make_plan
 from arrowset.tokenizer.settings import Settings
@@ -33,7 +34,10 @@ class Tokenizer(Vocabulary):
     is_fast = True
 
     def __init__(self, tokenizer: Any) -> None:
-        self._start(*wrapped.copy_from(tokenizer), getattr(tokenizer, "name_or_path", ""))
+        if isinstance(tokenizer, Tokenizer):
+            vars(self).update(copy.deepcopy(tokenizer.__getstate__()))
+        else:
+            self._start(*wrapped.read(tokenizer), getattr(tokenizer, "name_or_path", ""))
 
     def _start(self, pipeline: Pipeline, settings: dict[str, Any], name: str) -> None:
         self._marks_language = settings.pop("marks_language", False)
@@ -119,7 +123,7 @@ class Tokenizer(Vocabulary):
     @property
     def backend_tokenizer(self) -> Any:
         """A copy of the pipeline, as a `tokenizers.Tokenizer`."""
-        return self._pipeline.editable()
+        return self._pipeline.snapshot.backend()
 
     def __call__(
         self,
@@ -231,16 +235,15 @@ class Tokenizer(Vocabulary):
         verbose: bool = True,
     ) -> BatchEncoding:
         """Pad rows that are already tokenized. The collators of transformers call this."""
-        options = Options(padding=padding, truncation=False, max_length=max_length, padding_side=padding_side)
-        options = options._replace(pad_to_multiple_of=pad_to_multiple_of, return_attention_mask=return_attention_mask)
-        return padding_rows.pad(encoded_inputs, self.plan(options)[1], return_tensors)
+        options = True, padding, False, max_length, 0, False, pad_to_multiple_of, padding_side
+        return pad_rows(encoded_inputs, self._call((*options, False, return_attention_mask)).plan, return_tensors)
 
     def _settings(self) -> dict[str, Any]:
         settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(Settings)}
         return settings | self.special_tokens_map
 
     def __fingerprint__(self) -> object:
-        return self._pipeline.digest, self._settings()
+        return self._pipeline, self._settings()
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_calls": {}}
@@ -249,8 +252,11 @@ class Tokenizer(Vocabulary):
         return f"Tokenizer(name_or_path={self.name_or_path!r}, vocab_size={self.vocab_size}, path={self.path!r})"
 
 
-def as_tokenizer(source: Any) -> Tokenizer:
-    """The tokenizer that a Hub name, a folder, a tokenizer.json or a tokenizer object stands for."""
+def as_tokenizer(source: Any, borrow: bool = False) -> Tokenizer:
+    """The tokenizer that a Hub name, a folder, a tokenizer.json or a tokenizer object stands for.
+
+    To `borrow` another library's object spares copying it, for a caller that is done before the object can change.
+    """
     if isinstance(source, str | os.PathLike):
         return Tokenizer.from_file(source) if os.path.isfile(source) else Tokenizer.from_pretrained(source)
-    return source if isinstance(source, Tokenizer) else Tokenizer(source)
+    return source if isinstance(source, Tokenizer) else Tokenizer._of(*wrapped.read(source, borrow))

@@ -49,7 +49,7 @@ def _count(token: str) -> tuple[int, int]:
 @lru_cache(maxsize=4)
 def _tables(pipeline: Pipeline) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
     """The counts of each id, and which ids are added tokens that swallow the spaces beside them."""
-    vocab = pipeline.backend.get_vocab()
+    vocab = pipeline.vocab
     counts = np.zeros((max(vocab.values()) + 1, 2), np.int32)
     counts[list(vocab.values())] = list(map(_count, vocab))
     stripping = np.zeros(len(counts), np.bool_)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from arrowset.errors import ArgumentError, TokenizerError, listed
+from arrowset.tokenizer.backends import twin
 from arrowset.tokenizer.pipeline import Pipeline
 from arrowset.tokenizer.settings import ROLES, Settings
 from arrowset.tokenizer.template import count_special
@@ -54,7 +55,7 @@ class Vocabulary(Settings):
 
     def get_vocab(self) -> dict[str, int]:
         """The id of every token."""
-        return dict(self._pipeline.backend.get_vocab())
+        return self._pipeline.vocab.copy()
 
     def get_added_vocab(self) -> dict[str, int]:
         """The id of every added token."""
@@ -74,7 +75,7 @@ class Vocabulary(Settings):
     @property
     def all_special_ids(self) -> list[int | None]:
         """The ids of `all_special_tokens`."""
-        return [self.convert_tokens_to_ids(token) for token in self.all_special_tokens]
+        return self.convert_tokens_to_ids(self.all_special_tokens)
 
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
         """How many special tokens a row gets."""
@@ -87,14 +88,14 @@ class Vocabulary(Settings):
         if token_ids_1 is not None or not already_has_special_tokens:
             raise ArgumentError("Give one finished row, with already_has_special_tokens=True.")
         special = set(self.all_special_ids)
-        return [int(int(token_id) in special) for token_id in token_ids_0]
+        return [1 if token_id in special else 0 for token_id in map(int, _plain(token_ids_0))]
 
     def add_tokens(
         self, new_tokens: "str | AddedToken | Sequence[str | AddedToken]", special_tokens: bool = False
     ) -> int:
         """Add tokens that are never split, and return how many were taken."""
         tokens = list(new_tokens) if isinstance(new_tokens, list | tuple) else [new_tokens]
-        backend = self._pipeline.editable()
+        backend = twin(self._pipeline.backend)
         count: int = backend.add_special_tokens(tokens) if special_tokens else backend.add_tokens(tokens)
         self._pipeline = Pipeline(backend)
         return count
@@ -122,15 +123,16 @@ class Vocabulary(Settings):
     def convert_tokens_to_ids(self, tokens: list[str] | tuple[str, ...]) -> list[int | None]: ...
     def convert_tokens_to_ids(self, tokens: str | Iterable[str]) -> Any:
         """The id of a token, or of each. One that is not in the vocabulary gets that of `unk_token`."""
-        if not isinstance(tokens, str):
-            return [self.convert_tokens_to_ids(token) for token in tokens]
         find = self._pipeline.backend.token_to_id
-        token_id = find(tokens)
-        return find(str(self.unk_token)) if token_id is None and self.unk_token is not None else token_id
+        ids = [find(tokens)] if isinstance(tokens, str) else list(map(find, tokens))
+        if None in ids and self.unk_token is not None:
+            unknown = find(str(self.unk_token))
+            ids = [unknown if token_id is None else token_id for token_id in ids]
+        return ids[0] if isinstance(tokens, str) else ids
 
     def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
         """The token of an id, or of each."""
-        ids, find = _plain(ids), self._pipeline.backend.id_to_token
+        ids, find = _plain(ids), self._pipeline.token_of
         if isinstance(ids, int):
             return find(ids)
         skipped = set(self.all_special_ids) if skip_special_tokens else ()
@@ -148,27 +150,30 @@ class Vocabulary(Settings):
         ids = _plain(token_ids)
         if not isinstance(ids, int) and len(ids) and not isinstance(_plain(ids[0]), int):
             return self.batch_decode(ids, skip_special_tokens, clean_up_tokenization_spaces)
-        return self.batch_decode([ids], skip_special_tokens, clean_up_tokenization_spaces)[0]
+        return self._decode(ids, skip_special_tokens, clean_up_tokenization_spaces)
 
     def batch_decode(
         self, sequences: Any, skip_special_tokens: bool = False, clean_up_tokenization_spaces: bool | None = None
     ) -> list[str]:
         """The text of each row of ids."""
-        rows = [[row] if isinstance(row, int) else row for row in map(_plain, _plain(sequences))]
+        skip, clean_up = skip_special_tokens, clean_up_tokenization_spaces
+        return [self._decode(_plain(row), skip, clean_up) for row in _plain(sequences)]
+
+    def _decode(self, ids: int | list[int], skip_special_tokens: bool, clean_up: bool | None) -> str:
         backend = self._pipeline.backend
         try:
-            texts: list[str] = [backend.decode(row, skip_special_tokens=skip_special_tokens) for row in rows]
+            text: str = backend.decode([ids] if isinstance(ids, int) else ids, skip_special_tokens)
         except OverflowError:
             raise TokenizerError(
                 "An id is negative or too large. Replace labels such as -100 before decoding."
             ) from None
-        if clean_up_tokenization_spaces is None:
-            clean_up_tokenization_spaces = self.clean_up_tokenization_spaces
+        if clean_up is None:
+            clean_up = self.clean_up_tokenization_spaces
         # A BPE model keeps the text's own spaces, so transformers leaves those alone.
-        if clean_up_tokenization_spaces and type(backend.model).__name__ != "BPE":
+        if clean_up and type(backend.model).__name__ != "BPE":
             for spaced in _GLUED:
-                texts = [text.replace(spaced, spaced.strip()) for text in texts]
-        return texts
+                text = text.replace(spaced, spaced.strip())
+        return text
 
 
 def _plain(ids: Any) -> Any:

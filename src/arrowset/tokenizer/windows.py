@@ -31,7 +31,7 @@ def cut(lengths: list[Ints], truncation: Truncation | None, n_special: int, firs
     zeros = np.zeros_like(samples)
     if truncation is None:
         return Windows(samples, [Window(zeros, side, zeros) for side in lengths])
-    sizes = _sizes(lengths, truncation, n_special, first_row)
+    sizes = fitting(lengths, truncation, n_special, first_row)
     numbers = [zeros] * len(lengths)
     if truncation.overflow:
         counts = [_count(*side, truncation.stride, first_row) for side in zip(lengths, sizes, strict=True)]
@@ -40,7 +40,7 @@ def cut(lengths: list[Ints], truncation: Truncation | None, n_special: int, firs
     return Windows(samples, [_window(*side, truncation) for side in zip(lengths, sizes, numbers, strict=True)])
 
 
-def _sizes(lengths: list[Ints], truncation: Truncation, n_special: int, first_row: int) -> list[Ints]:
+def fitting(lengths: list[Ints], truncation: Truncation, n_special: int, first_row: int) -> list[Ints]:
     """How many tokens of each text fit in one row."""
     room = truncation.max_length - n_special
     if room < 0:

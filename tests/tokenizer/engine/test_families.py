@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from arrowset.tokenizer.engine import Engine, reference
+from arrowset.tokenizer.backends import twin
+from arrowset.tokenizer.engine import Engine
 from tests.tokenizer import samples
 from tests.tokenizer.engine.checks import assert_same, backend_of, engine_of
 from tests.tokenizer.oracles import BERT, GPT2, MODELS, T5, theirs
@@ -25,7 +26,9 @@ def test_tricky_text(name, count):
 @pytest.mark.parametrize("name", MODELS)
 def test_the_pipelines_that_transformers_builds(name):
     backend = theirs(name).backend_tokenizer
-    assert_same(Engine(backend, kernels=True), reference.bare(backend), samples.tricky_texts(2, 200, backend))
+    bare = twin(backend)
+    bare.post_processor = None
+    assert_same(Engine(backend, kernels=True), bare, samples.tricky_texts(2, 200, backend))
 
 
 @pytest.mark.parametrize("step", [8, pytest.param(1, marks=LONG)])

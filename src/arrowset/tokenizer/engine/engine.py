@@ -10,6 +10,7 @@ import tokenizers
 
 from arrowset.errors import ArgumentError, ArgumentTypeError, TokenizerError
 from arrowset.table import buffers
+from arrowset.tokenizer.backends import twin
 from arrowset.tokenizer.engine import reference
 from arrowset.tokenizer.engine.characters import LOCK
 from arrowset.tokenizer.engine.encoded import Encoded
@@ -38,7 +39,8 @@ class Engine:
     """
 
     def __init__(self, backend: tokenizers.Tokenizer, *, kernels: bool | None = None) -> None:
-        self._backend = reference.bare(backend)
+        self._backend = twin(backend)
+        self._backend.post_processor = None
         self._compiled: Compiled | None = None
         self._recipe: Recipe | None = None
         self._seen = self._expected = 0

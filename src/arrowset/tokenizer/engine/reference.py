@@ -10,24 +10,8 @@ from numpy.typing import NDArray
 from arrowset.tokenizer.engine.encoded import Encoded
 
 
-def bare(backend: tokenizers.Tokenizer) -> tokenizers.Tokenizer:
-    """A copy of `backend` that neither pads, truncates nor post-processes."""
-    copy = tokenizers.Tokenizer(backend.model)  # The model is shared, so this costs nothing.
-    copy.normalizer = backend.normalizer
-    copy.pre_tokenizer = backend.pre_tokenizer
-    added = sorted(backend.get_added_tokens_decoder().items())
-    copy.add_tokens([token for _, token in added])
-    if sorted(copy.get_added_tokens_decoder().items()) != added:
-        copy = tokenizers.Tokenizer.from_str(backend.to_str())
-        copy.no_padding()
-        copy.no_truncation()
-        copy.post_processor = None
-    copy.encode_special_tokens = backend.encode_special_tokens
-    return copy
-
-
 def encode(backend: tokenizers.Tokenizer, texts: list[str], *, offsets: bool, words: bool) -> Encoded:
-    """Encode `texts` with a bare `backend`."""
+    """Encode `texts` with a `backend` that neither pads, truncates nor post-processes."""
     encode_batch = backend.encode_batch if offsets or words else backend.encode_batch_fast
     encodings = encode_batch(texts, add_special_tokens=False)
     bounds = np.zeros(len(texts) + 1, np.int64)

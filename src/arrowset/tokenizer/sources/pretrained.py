@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from arrowset.errors import ArgumentTypeError, TokenizerError, listed
-from arrowset.tokenizer.pipeline import Pipeline, added_tokens, parse_backend
+from arrowset.tokenizer.backends import added_tokens, parse_backend
+from arrowset.tokenizer.pipeline import Pipeline
 from arrowset.tokenizer.settings import ROLES, Settings
 from arrowset.tokenizer.sources.hub import find_folder
 from arrowset.tokenizer.sources.wrapped import settings_of
@@ -77,11 +78,11 @@ def load(name: str, subfolder: str, hub: dict[str, Any], overrides: dict[str, An
 def save(path: Path, pipeline: Pipeline, settings: dict[str, Any]) -> None:
     """Write one tokenizer.json, or a folder with the two files that transformers and `load` need."""
     if path.suffix == ".json":
-        _replace(path, pipeline.text)
+        _replace(path, pipeline.snapshot.text)
         return
     config = {key: value for key, value in settings.items() if value is not None}
     config["tokenizer_class"] = "PreTrainedTokenizerFast"
-    _replace(path / "tokenizer.json", pipeline.text)
+    _replace(path / "tokenizer.json", pipeline.snapshot.text)
     _replace(path / "tokenizer_config.json", json.dumps(config, ensure_ascii=False, indent=2))
 
 

@@ -11,17 +11,17 @@ from arrowset.tokenizer.settings import Settings
 if TYPE_CHECKING:
     import tokenizers
 
-_GENERIC_CLASSES = ("TokenizersBackend", "PreTrainedTokenizerFast", "PreTrainedTokenizerBase", "Tokenizer")
+_GENERIC_CLASSES = ("TokenizersBackend", "PreTrainedTokenizerFast", "PreTrainedTokenizerBase")
 
 
-def copy_from(tokenizer: Any) -> tuple[Pipeline, dict[str, Any]]:
-    """The pipeline and settings of a tokenizer of transformers, of `tokenizers`, or of our own."""
+def read(tokenizer: Any, borrow: bool = False) -> tuple[Pipeline, dict[str, Any]]:
+    """The pipeline and settings of a tokenizer of transformers or `tokenizers`. For `borrow`, see `Pipeline.of`."""
     import tokenizers
 
     if isinstance(tokenizer, tokenizers.implementations.BaseTokenizer):
         tokenizer = tokenizer._tokenizer
     if isinstance(tokenizer, tokenizers.Tokenizer):
-        return Pipeline.copy_of(tokenizer), settings_of(tokenizer)
+        return Pipeline.of(tokenizer, borrow), settings_of(tokenizer)
     kind = type(tokenizer)
     if not hasattr(kind, "backend_tokenizer"):
         raise ArgumentTypeError(
@@ -37,7 +37,7 @@ def copy_from(tokenizer: Any) -> tuple[Pipeline, dict[str, Any]]:
     names = [field.name for field in dataclasses.fields(Settings)]
     settings = {name: copy.copy(getattr(tokenizer, name)) for name in names if hasattr(tokenizer, name)}
     settings["marks_language"] = hasattr(tokenizer, "src_lang")
-    return Pipeline.copy_of(tokenizer.backend_tokenizer), settings
+    return Pipeline.of(tokenizer.backend_tokenizer, borrow), settings
 
 
 def settings_of(backend: "tokenizers.Tokenizer") -> dict[str, Any]:
