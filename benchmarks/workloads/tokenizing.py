@@ -50,12 +50,18 @@ def cold(bench, make, run, check):
     return min((bench.time(partial(run, make()), check, runs=1) for _ in range(3)), key=lambda timing: timing.seconds)
 
 
-def new_tokenizer(source, **options):
-    """A tokenizer that shares no engine with an earlier one."""
-    from arrowset import Tokenizer
+def forget_tokenizers():
+    """Drop the tokenizers that arrowset keeps for reuse, as a new process would."""
     from arrowset.tokenizer import pipeline
 
     pipeline._restore.cache_clear()
+
+
+def new_tokenizer(source, **options):
+    """A tokenizer that shares no engine with an earlier one."""
+    from arrowset import Tokenizer
+
+    forget_tokenizers()
     with mock.patch.dict(os.environ, ARROWSET_KERNELS="always"):
         tokenizer = Tokenizer(source)
         tokenizer(WARM_UP, **options).arrow_columns()
