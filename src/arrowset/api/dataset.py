@@ -10,6 +10,7 @@ from arrowset.api.cluster import ClusterMethods
 from arrowset.api.columns import ColumnMethods
 from arrowset.api.constructors import Constructors
 from arrowset.api.exports import ExportMethods
+from arrowset.api.from_files import FromFiles
 from arrowset.api.reading import ReadingMethods
 from arrowset.api.rows import RowMethods
 from arrowset.api.storage import StorageMethods
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 class Dataset(
     Constructors,
+    FromFiles,
     ReadingMethods,
     RowMethods,
     ColumnMethods,

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from arrowset.api.dataset import Dataset
+from arrowset.api.from_files import DictFromFiles
 from arrowset.api.reading import Columns
 from arrowset.api.splits import Splits, without
 from arrowset.api.storage import DictStorageMethods
@@ -21,7 +22,7 @@ from arrowset.schema.features import Features
 FileNames = Mapping[str, PathLike | None] | None
 
 
-class DatasetDict(Splits, DictStorageMethods):
+class DatasetDict(Splits, DictFromFiles, DictStorageMethods):
     """A dict from the name of a split to its `Dataset`. Each method is that of `Dataset`, applied to every split."""
 
     _member = Dataset

@@ -114,7 +114,8 @@ class ExportMethods(DatasetBase):
 
         batches = Batches(self._view, self._view.rows_in() if batch_size is None else batch_size)
         with opened(path_or_buf, storage_options) as file:
-            return write_parquet(batches, file, parquet_writer_kwargs)
+            tables = batches.render("Writing Parquet", lambda table, _: table)
+            return write_parquet(tables, self._view.schema, file, parquet_writer_kwargs)
 
     def to_sql(
         self, name: str, con: Any, batch_size: int | None = None, num_proc: int | None = None, **sql_writer_kwargs: Any

@@ -7,7 +7,7 @@ import click
 
 from arrowset.cache.store import TEMPORARY
 from arrowset.cache.upkeep import Summary, prune, summaries
-from arrowset.cli.show import harmless
+from arrowset.cli.terminal import harmless
 from arrowset.config import cache_root
 from arrowset.errors import ArgumentError
 from arrowset.io.shards import parse_size

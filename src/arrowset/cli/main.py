@@ -7,7 +7,8 @@ import click
 
 from arrowset.cli.cache import cache
 from arrowset.cli.prepare import prepare
-from arrowset.cli.show import harmless, show
+from arrowset.cli.show import show
+from arrowset.cli.terminal import harmless
 from arrowset.cli.verify import verify
 from arrowset.errors import ArrowsetError
 

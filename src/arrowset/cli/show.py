@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from arrowset.api.load import load_dataset, load_from_disk
+from arrowset.cli.terminal import harmless
 from arrowset.errors import ArgumentError, listed
 from arrowset.io.saved.read import is_saved
 from arrowset.schema.decode import decoder
@@ -38,11 +39,6 @@ def show(path: str, name: str | None, split: str | None, rows: int, column: str 
     for index, title in enumerate([split] if split else splits):
         for line in [""] * (index > 0) + list(_describe(title, splits[title]._view, rows, column)):
             click.echo(harmless(line))
-
-
-def harmless(text: str) -> str:
-    """`text` with escapes in place of the characters that a terminal would act on, or that reorder or hide text."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 def _describe(title: str, view: View, rows: int, column: str | None) -> Iterator[str]:

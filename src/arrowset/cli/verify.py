@@ -4,7 +4,7 @@ import warnings
 
 import click
 
-from arrowset.cli.show import harmless
+from arrowset.cli.terminal import harmless
 from arrowset.io.locations import public
 from arrowset.io.saved.read import NoChecksumsWarning, open_saved
 

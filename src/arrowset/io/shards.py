@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise, starmap
 
 import pyarrow as pa
 
@@ -54,16 +53,17 @@ class Shards:
         """The part of a file's name that says which shard it is."""
         return f"{index:05d}-of-{self.count:05d}"
 
+    def rows(self, index: int) -> range:
+        """Which rows one shard holds."""
+        size, extra = divmod(self.view.num_rows, self.count)
+        return range(*(size * shard + min(shard, extra) for shard in (index, index + 1)))
+
     def tables(self, index: int) -> Iterator[pa.Table]:
         """The rows of one shard, in tables of bounded size. The next few are gathered while the caller writes."""
-        size, extra = divmod(self.view.num_rows, self.count)
-        start, stop = (size * shard + min(shard, extra) for shard in (index, index + 1))
-        pieces = -(-(stop - start) // self._step)
-        if pieces < 2:
-            yield from [self._gather(range(start, stop))] if pieces else []
-            return
-        bounds = pairwise(start + (stop - start) * piece // pieces for piece in range(pieces + 1))
-        yield from map_ahead(self._gather, starmap(range, bounds))
+        rows = self.rows(index)
+        count = -(-len(rows) // self._step)
+        pieces = (rows[len(rows) * piece // count : len(rows) * (piece + 1) // count] for piece in range(count))
+        return map_ahead(self._gather, pieces) if count > 1 else map(self._gather, pieces)
 
     def _gather(self, rows: range) -> pa.Table:
         table = self.view.table(rows)

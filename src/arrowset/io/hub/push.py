@@ -26,14 +26,16 @@ from arrowset.io.resolve.plan import read_card
 from arrowset.io.resolve.trees import ListedTree
 from arrowset.io.shards import Shards
 from arrowset.io.splits import check_split_name
+from arrowset.io.writers.parquet import write_parquet
 from arrowset.progress import Progress
 from arrowset.schema.card import to_card
 from arrowset.schema.features import Features
-from arrowset.schema.fields import export, export_schema, features_of
+from arrowset.schema.fields import features_of
 from arrowset.table.view import View
 
 T = TypeVar("T")
 
+_PARQUET_OPTIONS = {"write_page_index": True, "use_content_defined_chunking": True}
 _MOST_CONFLICTS = 5
 _CONFLICT = (409, 412)
 _INSTEAD = "Push all splits together as a DatasetDict, or use another config_name."
@@ -76,9 +78,11 @@ def push(splits: Mapping[str, Shards], request: Push, token: str | None) -> Comm
             sizes[split] |= {"num_bytes": 0, "num_examples": shards.view.num_rows}
             for index in range(shards.count):
                 with tempfile.NamedTemporaryFile(suffix=".parquet") as file:
-                    sizes[split]["num_bytes"] += _write_parquet(file.name, shards, index, progress)
+                    size = write_parquet(shards.tables(index), shards.view.schema, file.name, _PARQUET_OPTIONS)
+                    sizes[split]["num_bytes"] += size
                     name = f"{request.folder}/{split}-{shards.suffix(index)}.parquet"
                     additions.append(repository.upload(name, Path(file.name)))
+                progress.advance(len(shards.rows(index)))
     for _ in range(_MOST_CONFLICTS):
         tree, card, parent = repository.read()
         obsolete = _obsolete(tree, card, request, list(splits)) - {addition.path_in_repo for addition in additions}
@@ -101,19 +105,6 @@ def _shared_features(views: Mapping[str, View]) -> Features:
         if other != features:
             raise ArgumentError(f"Splits need equal features, but {first!r} has {features} and {split!r} has {other}.")
     return features
-
-
-def _write_parquet(path: str, shards: Shards, index: int, progress: Progress) -> int:
-    import pyarrow.parquet as pq
-
-    num_bytes = 0
-    schema = export_schema(shards.view.schema)
-    with pq.ParquetWriter(path, schema, write_page_index=True, use_content_defined_chunking=True) as writer:
-        for table in shards.tables(index):
-            writer.write_table(export(table))
-            num_bytes += table.nbytes
-            progress.advance(table.num_rows)
-    return num_bytes
 
 
 class _Repository:

@@ -1,4 +1,4 @@
-"""Reading data files: one module a format, each a `Source` for the runner and for streams."""
+"""Reading data files: one module or package a format, each a `Source` for the runner and for streams."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
@@ -18,8 +18,8 @@ __all__ = ["FORMATS", "format_of", "has_option", "load_source", "make_source"]
 
 # Imported on use, since each brings a part of pyarrow with it.
 _READERS = {
-    "csv": "csv.CsvSource",
-    "json": "json.JsonSource",
+    "csv": "csv.source.CsvSource",
+    "json": "json.source.JsonSource",
     "text": "text.TextSource",
     "parquet": "parquet.ParquetSource",
     "arrow": "arrow.ArrowSource",
@@ -57,7 +57,7 @@ def has_option(format: str, name: str) -> bool:
 def _reader(format: str) -> type[FileSource]:
     if format not in _READERS:
         raise ArgumentError(f"There is no reader for {format!r}. The formats are: {listed(FORMATS)}.")
-    module, name = _READERS[format].split(".")
+    module, name = _READERS[format].rsplit(".", 1)
     reader: type[FileSource] = getattr(import_module(f"{__name__}.{module}"), name)
     return reader
 

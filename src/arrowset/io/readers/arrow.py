@@ -33,7 +33,9 @@ class ArrowSource(FileSource):
     def _scan(self, file: DataFile) -> Iterator[pa.Table]:
         with file.open() as stream:
             is_file = stream.read(len(_FILE_MAGIC)) == _FILE_MAGIC
-        with file.open() if file.local is None else pa.OSFile(file.local) as stream, parser_errors(file, "Arrow"):
+        # A map reads a batch of any size in no memory. But a stream's rows must outlast a change to the file.
+        open_local = pa.memory_map if self.eager else pa.OSFile
+        with file.open() if file.local is None else open_local(file.local) as stream, parser_errors(file, "Arrow"):
             if is_file:
                 reader = pa.ipc.open_file(stream if stream.seekable() else stream.read())
                 batches = map(reader.get_batch, range(reader.num_record_batches))

@@ -20,6 +20,7 @@ from arrowset.io.locations import is_url
 from arrowset.io.readers import format_of, make_source
 from arrowset.io.readers.filters import as_expression, filtered
 from arrowset.io.readers.source import FileSource, Span
+from arrowset.io.readers.suffixes import is_metadata
 from arrowset.schema.arrays import Typed, list_array, list_parts, struct_array, struct_parts, validity
 from arrowset.schema.audio import Audio
 from arrowset.schema.containers import AnyList, List
@@ -29,7 +30,6 @@ from arrowset.schema.media import FileFeature
 from arrowset.schema.scalars import ClassLabel, family_of
 from arrowset.table.gather import join
 
-_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 _FILE_KEY = re.compile(r"(?:(.+)_)?file_name(s?)", re.DOTALL)
 _ROWS_WITH_CONTENT = 64
 
@@ -54,7 +54,7 @@ class FolderSource(FileSource):
         as_expression(self.filters)
 
     def _is_metadata(self, name: str) -> bool:
-        return posixpath.basename(name) in (self.metadata_filenames or _METADATA)
+        return is_metadata(name, self.metadata_filenames)
 
     @cached_property
     def _planned_files(self) -> Sequence[DataFile]:
@@ -86,9 +86,9 @@ class FolderSource(FileSource):
         return {posixpath.normpath(file.name): file for file in self.files}
 
     def _tables(self, spans: Sequence[Span]) -> Iterator[pa.Table]:
-        for is_metadata, group in groupby(spans, lambda span: self._is_metadata(span.file.plain_name)):
+        for describes, group in groupby(spans, lambda span: self._is_metadata(span.file.plain_name)):
             files = [span.file for span in group]
-            if is_metadata:
+            if describes:
                 yield from (table for file in files for table in self._shape_file(file, self._described(file)))
             else:
                 yield from self._shape_file(files[0], [self._labelled(files)])

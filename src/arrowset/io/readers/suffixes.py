@@ -1,6 +1,7 @@
-"""The format that a file's name shows."""
+"""What a file's name says of its content."""
 
 import os
+from collections.abc import Sequence
 
 from arrowset.io.datafile import CODECS
 
@@ -20,6 +21,7 @@ _SUFFIXES = {
     "imagefolder": _IMAGES,
     "audiofolder": _SOUNDS,
 }
+_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 _FORMATS = {f".{suffix}": name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 
 
@@ -27,3 +29,8 @@ def format_of(file_name: str) -> str | None:
     """The format for a name such as `train.jsonl.gz`, or None if no reader takes it."""
     stem, suffix = os.path.splitext(file_name.lower())
     return _FORMATS.get(os.path.splitext(stem)[1] if suffix in CODECS else suffix)
+
+
+def is_metadata(plain_name: str, names: Sequence[str] | None = None) -> bool:
+    """Whether a file describes the images or sounds beside it. `names` take the place of the usual ones."""
+    return os.path.basename(plain_name) in (names or _METADATA)

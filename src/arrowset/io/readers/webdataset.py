@@ -19,7 +19,7 @@ import pyarrow as pa
 from arrowset.errors import LimitError, ParseError
 from arrowset.io.datafile import DataFile
 from arrowset.io.readers import limits
-from arrowset.io.readers.json_values import only_value
+from arrowset.io.readers.json.values import only_value
 from arrowset.io.readers.source import FileSource, Span, converted
 from arrowset.io.readers.suffixes import format_of
 from arrowset.schema.audio import Audio

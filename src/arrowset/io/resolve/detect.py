@@ -1,12 +1,11 @@
 """What the names of files say: which split each belongs to, and which format the dataset has."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from arrowset.io.datafile import DataFile
-from arrowset.io.readers import format_of
+from arrowset.io.readers.suffixes import format_of, is_metadata
 
 _KEYWORDS = {
     "train": "train|training",
@@ -17,7 +16,6 @@ _GAP = r"[-._ 0-9]"
 _SHARDED = re.compile(r"data/(\w+(?:\.\w+)*)-\d{5}-of-\d{5}[^/]*\.[^/]*")
 _IN_FOLDER_NAME = rf"(?:^|/|{_GAP})(?:{{}})(?:{_GAP}[^/]*)?/"
 _IN_FILE_NAME = rf"(?:^|/|{_GAP})(?:{{}}){_GAP}[^/]*$"
-_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 _PREFERRED = ("text", "csv", "json", "arrow", "parquet")  # A tie goes to the later one.
 MEDIA_FORMATS = ("imagefolder", "audiofolder")
 
@@ -50,8 +48,8 @@ def is_archive(file: DataFile) -> bool:
 
 def detect_format(files: Iterable[DataFile]) -> str | None:
     """The format that most of the files have. Metadata files count only where there is nothing else."""
-    formats = [(_is_metadata(file), found) for file in files if (found := format_of(file.name))]
-    counts = Counter(found for is_metadata, found in formats if not is_metadata) or Counter(f for _, f in formats)
+    formats = [(is_metadata(file.plain_name), found) for file in files if (found := format_of(file.name))]
+    counts = Counter(found for describes, found in formats if not describes) or Counter(f for _, f in formats)
     return max(counts, key=lambda name: (counts[name], name in _PREFERRED and _PREFERRED.index(name) + 1), default=None)
 
 
@@ -60,9 +58,5 @@ def belongs_to(format: str, file: DataFile, metadata_names: Sequence[str] | None
     return (
         format_of(file.name) == format
         or is_archive(file)
-        or (format in MEDIA_FORMATS and _is_metadata(file, metadata_names))
+        or (format in MEDIA_FORMATS and is_metadata(file.plain_name, metadata_names))
     )
-
-
-def _is_metadata(file: DataFile, names: Sequence[str] | None = None) -> bool:
-    return os.path.basename(file.plain_name) in (names or _METADATA)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 import xxhash
@@ -135,23 +135,25 @@ class _Opener:
         manifest = Path(folder.where, MANIFEST_FILE)
         recorded_at = manifest.stat().st_ctime_ns if shards and self.is_local else 0
         files = [
-            (
-                label := f"{folder.where}/{name}",
-                _open_shard(label, path, shards.get(name), recorded_at),
-                shards.get(name),
-            )
+            _open_shard(f"{folder.where}/{name}", path, shards.get(name), recorded_at)
             for name, path in zip(state.filenames, paths, strict=True)
         ]
         for label, file, _ in files:
-            if file.table.schema != files[0][1].table.schema:
-                raise DamagedDataError(f"{label} has other columns than {files[0][0]}. {_REMEDY}")
+            if file.table.schema != files[0].file.table.schema:
+                raise DamagedDataError(f"{label} has other columns than {files[0].label}. {_REMEDY}")
         if self.verify:
             _verify(folder.where, files)
-        view = _with_features([file for _, file, _ in files], info)
+        view = _with_features([each.file for each in files], info)
         return Saved(view, info, state.split, Format.of(**state.format))
 
 
-def _open_shard(label: str, path: str, shard: Shard | None, recorded_at: int) -> ArrowFile:
+class _OpenShard(NamedTuple):
+    label: str  # For messages.
+    file: ArrowFile
+    recorded: Shard | None
+
+
+def _open_shard(label: str, path: str, shard: Shard | None, recorded_at: int) -> _OpenShard:
     if not os.path.isfile(path):
         raise DamagedDataError(f"{label} is missing. {_REMEDY}")
     if shard and (size := os.path.getsize(path)) != shard.size:
@@ -163,15 +165,15 @@ def _open_shard(label: str, path: str, shard: Shard | None, recorded_at: int) ->
         )
     if shard and file.stat.st_ctime_ns <= recorded_at:  # Untouched since, so the cache need not hash it again.
         file.token = shard.xxh3_128
-    return file
+    return _OpenShard(label, file, shard)
 
 
-def _verify(where: str, files: list[tuple[str, ArrowFile, Shard | None]]) -> None:
+def _verify(where: str, files: list[_OpenShard]) -> None:
     with ThreadPoolExecutor(cpu_count()) as pool:
         faults = [fault for fault in pool.map(lambda entry: _fault(*entry), files) if fault]
     if faults:
         raise DamagedDataError(f"{'; '.join(faults)}. {_REMEDY}")
-    if not all(shard for _, _, shard in files):
+    if not all(each.recorded for each in files):
         warnings.warn(f"{where} has no checksums, so only its structure was checked.", NoChecksumsWarning, stacklevel=7)
 
 

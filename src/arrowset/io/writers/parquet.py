@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from arrowset.io.writers.batches import Batches
 from arrowset.schema.arrays import chunks_of, from_numpy, list_parts, struct_parts
 from arrowset.schema.fields import export, export_schema
 from arrowset.table import buffers
@@ -19,15 +18,14 @@ from arrowset.table.gather import join
 _SAMPLED_VALUES, _FEWEST_REPEATS = 2048, 20
 
 
-def write_parquet(batches: Batches, file: Any, options: dict[str, Any]) -> int:
-    """Write a row group a batch, and return the size of the data in memory. `options` are those of `ParquetWriter`."""
-    size, tables = 0, batches.render("Writing Parquet", lambda table, _: table)
-    first = list(islice(tables, 1))
+def write_parquet(tables: Iterator[pa.Table], schema: pa.Schema, file: Any, options: dict[str, Any]) -> int:
+    """Write a row group a table, and return the size of the data in memory. `options` are those of `ParquetWriter`."""
+    size, first = 0, list(islice(tables, 1))
     if first and not options.keys() & {"use_dictionary", "dictionary_pagesize_limit", "column_encoding"}:
         columns = zip(first[0].column_names, first[0].columns, strict=True)
         paths = [path for name, column in columns for path in _repeating(name, chunks_of(join([column]))[0])]
         options = {"use_dictionary": paths, **options}
-    with pq.ParquetWriter(file, export_schema(batches.view.schema), **options) as writer:
+    with pq.ParquetWriter(file, export_schema(schema), **options) as writer:
         for table in chain(first, tables):
             writer.write_table(export(table), row_group_size=len(table))
             size += table.nbytes

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from arrowset.io.readers.json_scan import marks_of
+from arrowset.io.readers.json.scan import marks_of
 from arrowset.io.readers.positions import counts_in, line_bounds, positions_in
 from arrowset.schema.arrays import to_numpy
 from arrowset.schema.base import MAX_DEPTH

@@ -14,15 +14,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pyarrow as pa
 import pyarrow.csv
 
-from arrowset.io.readers import csv_header, limits
-from arrowset.io.readers.csv_dialect import Record
-from arrowset.io.readers.csv_types import without, words_array
+from arrowset.io.readers import limits
+from arrowset.io.readers.csv import header
+from arrowset.io.readers.csv.dialect import Record
+from arrowset.io.readers.csv.types import without, words_array
 from arrowset.io.readers.cursor import BadLines, Cursor
 from arrowset.io.readers.source import empty_table
 from arrowset.schema.arrays import strings_of
 
 if TYPE_CHECKING:
-    from arrowset.io.readers.csv_cells import CellSource
+    from arrowset.io.readers.csv.cells import CellSource
 
 _PEEKED_ROWS = 3
 _COLUMNS_A_STEP = 32  # Each step makes a chunk of each column, so a wide table takes larger ones.
@@ -84,10 +85,10 @@ class CsvFile:
             return list(given or ())
         cursor.decode(record.start, record.stop)
         if record.problem:
-            raise cursor.error(record.start, f"{record.problem}. {csv_header.separator_remedy(cursor, record)}")
+            raise cursor.error(record.start, f"{record.problem}. {header.separator_remedy(cursor, record)}")
         guessed = (source.delimiter or source.sep) is None
         if guessed and (row is not None or len(record.fields) == 1):
-            csv_header.check_separator(cursor, record, self.dialect)
+            header.check_separator(cursor, record, self.dialect)
         if row is None:
             cursor.position, self._number = record.start, self._number - 1
             return [str(number) for number in range(len(record.fields))]
@@ -95,10 +96,10 @@ class CsvFile:
             return list(given)
         start = cursor.offset + record.start
         below = self._peek()
-        problem = source.header == "infer" and csv_header.title_problem(record, below, guessed)
-        if problem := problem or (source.skipinitialspace is None and csv_header.spaces_problem(record)):
+        problem = source.header == "infer" and header.title_problem(record, below, guessed)
+        if problem := problem or (source.skipinitialspace is None and header.spaces_problem(record)):
             raise cursor.error(start - cursor.offset, problem)
-        return csv_header.unique_names(record.fields)
+        return header.unique_names(record.fields)
 
     def _peek(self) -> list[Record]:
         """The next few rows, which are not consumed."""
@@ -196,7 +197,7 @@ class CsvFile:
                 yield record
             elif not _is_blank(record):
                 self._cursor.decode(record.start, record.stop)
-                self._bad.add(record.start, *csv_header.diagnose(self._cursor, record, self.dialect, width))
+                self._bad.add(record.start, *header.diagnose(self._cursor, record, self.dialect, width))
             elif not self.source.skip_blank_lines:
                 yield record._replace(fields=[b""] * width)
             elif found > 1:

@@ -14,7 +14,7 @@ import numpy as np
 from arrowset.errors import LimitError, ParseError, listed
 from arrowset.io.readers import limits
 from arrowset.io.readers.cursor import Cursor
-from arrowset.io.readers.json_values import TOO_DEEP
+from arrowset.io.readers.json.values import TOO_DEEP
 from arrowset.io.readers.positions import positions_in
 from arrowset.schema.base import MAX_DEPTH
 

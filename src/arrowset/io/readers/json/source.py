@@ -12,10 +12,11 @@ import pyarrow as pa
 
 from arrowset.errors import CastError, ColumnError, LimitError, listed
 from arrowset.io.datafile import DataFile
-from arrowset.io.readers import json_arrow, json_scan, limits
+from arrowset.io.readers import limits
 from arrowset.io.readers.cursor import BadLines, Cursor, DecodingSource
-from arrowset.io.readers.json_scan import Lines, next_byte
-from arrowset.io.readers.json_values import only_value, problem_of, values_in
+from arrowset.io.readers.json import arrow, scan
+from arrowset.io.readers.json.scan import Lines, next_byte
+from arrowset.io.readers.json.values import only_value, problem_of, values_in
 from arrowset.io.readers.source import Span, converted
 from arrowset.schema.containers import leaves
 from arrowset.schema.encode import encode_rows
@@ -94,7 +95,7 @@ class JsonSource(DecodingSource):
                 yield from self._read_array(cursor, bad)
             else:
                 by_line = span.start > 0 or first != b"{" or _has_an_object_a_line(cursor)
-                for lines in _lines(cursor) if by_line else json_scan.objects(cursor):
+                for lines in _lines(cursor) if by_line else scan.objects(cursor):
                     yield self._table(cursor, bad, lines, in_array=False)
             if next_byte(cursor):
                 remedy = "A file must hold one JSON value, or, without field=, one object a line."
@@ -103,17 +104,17 @@ class JsonSource(DecodingSource):
 
     def _read_array(self, cursor: Cursor, bad: BadLines) -> Iterator[pa.Table]:
         of_objects = None
-        for lines in json_scan.array_items(cursor):
+        for lines in scan.array_items(cursor):
             if of_objects is None:
                 of_objects = lines.text[0] == ord("{")
             yield self._table(cursor, bad, lines, in_array=True, of_objects=of_objects)
 
     def _read_field(self, cursor: Cursor, bad: BadLines, field: str) -> Iterator[pa.Table]:
-        for _ in json_scan.find_field(cursor, field):
+        for _ in scan.find_field(cursor, field):
             if next_byte(cursor) == b"[":
                 yield from self._read_array(cursor, bad)
                 continue
-            stop = json_scan.value_end(cursor, keep=True)
+            stop = scan.value_end(cursor, keep=True)
             text = cursor.decode(cursor.position, stop)
             try:
                 rows = _rows_of_columns(only_value(text))
@@ -135,7 +136,7 @@ class JsonSource(DecodingSource):
         return converted(self._encode, rows, lambda row: cursor.place(starts[row]))
 
     def _by_arrow(self, lines: Lines, in_array: bool) -> pa.Table | None:
-        table = json_arrow.parse(lines.text, blank_lines=not in_array)
+        table = arrow.parse(lines.text, blank_lines=not in_array)
         if table is None:
             return None
         if self.declared is not None and not _casts_plainly(table.schema, self.declared):

@@ -6,7 +6,7 @@ Nothing here changes how a file is read. Each check stops the load with the opti
 import re
 from collections import Counter
 
-from arrowset.io.readers.csv_dialect import Dialect, Record
+from arrowset.io.readers.csv.dialect import Dialect, Record
 from arrowset.io.readers.cursor import Cursor
 
 _SEPARATORS = (";", "\t", "|", ",")

@@ -9,8 +9,8 @@ from pathlib import PurePosixPath
 from arrowset.errors import ArgumentError, missing_column
 from arrowset.io.datafile import DataFile
 from arrowset.io.readers import limits
-from arrowset.io.readers.csv_dialect import Dialect
-from arrowset.io.readers.csv_file import Cells, CsvFile
+from arrowset.io.readers.csv.dialect import Dialect
+from arrowset.io.readers.csv.file import Cells, CsvFile
 from arrowset.io.readers.cursor import BadLines, DecodingSource, even_offsets, spans_from
 from arrowset.io.readers.source import Span
 

@@ -18,9 +18,9 @@ import pyarrow as pa
 
 from arrowset.errors import ArgumentError, LimitError, ParseError
 from arrowset.io.readers import limits
-from arrowset.io.readers.csv_cells import CellSource
-from arrowset.io.readers.csv_file import Cells
-from arrowset.io.readers.csv_types import (
+from arrowset.io.readers.csv.cells import CellSource
+from arrowset.io.readers.csv.file import Cells
+from arrowset.io.readers.csv.types import (
     MARKER,
     MARKERS,
     TEXT,

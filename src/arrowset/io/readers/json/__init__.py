@@ -1,0 +1,1 @@
+"""JSON: `scan` finds the rows, `arrow` parses them where that is exact, and `values` parses the rest."""
