@@ -4,9 +4,9 @@
     def boolean_filter(bench):
         bench.both("filter, function", target=5, setup=open_flags, run=lambda ds: len(ds.filter(is_set)))
 
-Each side runs up to five times, or for about a second, and its best time counts. Whatever a run leaves in the scratch
-folder is removed before the next, so every run starts with an empty cache. A run must read what it produces, if that
-is lazy.
+Each side runs up to five times, or for about a second, and a brief call up to 25 times. The best time counts.
+Whatever a run leaves in the scratch folder is removed before the next, so every run starts with an empty cache. A run
+must read what it produces, if that is lazy.
 """
 
 import gc
@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 _MOST_RUNS = 5
+_BRIEF_RUNS, _BRIEF_SECONDS = 25, 0.1
 _ENOUGH_SECONDS = 1.0
 _MEMORY_POLL_SECONDS = 0.02
 
@@ -154,7 +155,7 @@ class Bench:
         samples: list[float] = []
         gc.collect()
         timing = Timing(0, 0, None)
-        while len(samples) < runs and sum(samples) < _ENOUGH_SECONDS:
+        while _needs_more(samples, runs):
             with MemoryWatch() as memory:
                 started = time.perf_counter()
                 result = call()
@@ -167,6 +168,12 @@ class Bench:
                 shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
         timing.seconds = min(samples)
         return timing
+
+
+def _needs_more(samples: list[float], runs: int) -> bool:
+    if runs == _MOST_RUNS and len(samples) < _BRIEF_RUNS and sum(samples) < _BRIEF_SECONDS:
+        return True
+    return len(samples) < runs and sum(samples) < _ENOUGH_SECONDS
 
 
 class MemoryWatch:

@@ -48,7 +48,7 @@ class Shape:
     def open(self, library: Any) -> Any:
         """The table as a `Dataset` of `library`, on disk."""
         if library not in self._opened:
-            library.Dataset(self.table).save_to_disk(self.folder(library))
+            library.Dataset(self.table, fingerprint="shape").save_to_disk(self.folder(library))
             self._opened[library] = self.prepare(self, library.load_from_disk(str(self.folder(library))))
         return self._opened[library]
 

@@ -18,6 +18,8 @@ from benchmarks.shapes import Shape, base, plain, shapes, twenty_steps
 
 Calls = dict[str, Callable[[Any, Any], Any]]  # Each takes the library and the dataset.
 
+_PEER_RAISES = {"nulls: batches as numpy", "images: add_item"}
+
 
 def brief(result: Any) -> Any:
     """What is compared, and read inside the timed call: the size, the columns and the last row."""
@@ -141,7 +143,8 @@ def dataset_calls(shape: Shape) -> Calls:
 
 def sweep(bench: Bench, shape: Shape, calls: Calls, setup: Callable[[Any], Any]) -> None:
     for name, call in calls.items():
-        bench.both(f"{shape.name}: {name}", lambda pair, call=call: call(*pair), setup=lambda lib: (lib, setup(lib)))
+        if (row := f"{shape.name}: {name}") not in _PEER_RAISES:
+            bench.both(row, lambda pair, call=call: call(*pair), setup=lambda library: (library, setup(library)))
 
 
 @workload("sweep of Dataset")

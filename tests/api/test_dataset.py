@@ -284,3 +284,15 @@ def test_a_transform_sees_every_column_even_when_one_is_read():
     assert (splits["train"][1], splits["train"]["a"][:], list(splits["train"]["a"])) == ({"a": 22}, [11, 22], [11, 22])
     with splits.formatted_as(None):
         assert splits["train"][0] == {"a": 1, "b": 10}
+
+
+@pytest.mark.parametrize("format", [None, "numpy", "arrow", "pandas"])
+@pytest.mark.parametrize("drop_last", [False, True])
+def test_batches_gathered_ahead_are_those_read_one_by_one(format, drop_last):
+    table = pa.table({"n": range(9000), "text": [f"t{n}" for n in range(9000)]})
+    chunked = Dataset(pa.Table.from_batches(table.to_batches(7))).with_format(format)
+    for ds in (chunked, chunked.shuffle(0), chunked.select(np.flatnonzero(np.arange(9000) % 5))):
+        batches = list(ds.iter(33, drop_last))
+        assert len(batches) == len(ds) // 33 + (not drop_last)
+        for at, batch in enumerate(batches):
+            assert all(list(batch[name]) == list(ds[33 * at : 33 * at + 33][name]) for name in ("n", "text"))

@@ -51,7 +51,7 @@ def test_a_sort_beyond_memory_feeds_a_cached_map(tmp_path, monkeypatch):
         assert result[5]["key"] == result[5]["copy"]
 
 
-@pytest.mark.parametrize("columns", ["key", ["key", "nested"]])
+@pytest.mark.parametrize("columns", ["key", ["key", "tie"], ["key", "nested"]])
 @pytest.mark.parametrize("colliding", [False, True])
 def test_drop_duplicates_keeps_the_first(columns, colliding, monkeypatch):
     monkeypatch.setattr(sort, "RUN_BYTES", 30_000)
@@ -61,6 +61,27 @@ def test_drop_duplicates_keeps_the_first(columns, colliding, monkeypatch):
     ds = Dataset(table_of("text", True)).map(lambda row: {"nested": [{"n": row["tie"]}]}).shuffle(0)
     first = {}
     for row in ds:
-        first.setdefault((row["key"], row["tie"] if "nested" in columns else 0), row["row"])
+        first.setdefault((row["key"], row["tie"] if columns != "key" else 0), row["row"])
     assert ds.drop_duplicates(columns)["row"] == list(first.values())
     assert len(ds.take(0).drop_duplicates(columns)) == 0
+
+
+@pytest.mark.parametrize("most_hashed", [50, 20_000])
+@pytest.mark.parametrize(
+    "values",
+    [
+        [n % 3 - 1 for n in range(10_000)],
+        [n % 3 * 2 for n in range(10_000)] + [1],
+        [0, 1] * 5000 + [2],
+        [None if n % 7 == 0 else f"t{n * n % 997}" for n in range(10_000)],
+        [f"{n * n % 499}" * 40 for n in range(10_000)],
+        [n * n % 499 / 2 for n in range(10_000)],
+    ],
+    ids=["labels", "gaps", "late label", "short text", "long text", "floats"],
+)
+def test_unique_keeps_the_order_of_first_appearance(values, most_hashed, monkeypatch):
+    monkeypatch.setattr(distinct, "_MOST_HASHED", most_hashed)
+    monkeypatch.setattr(distinct, "_MOST_ROWS", 100)
+    ds = Dataset.from_dict({"value": values})
+    for each in (ds, ds.shuffle(0)):
+        assert each.unique("value") == list(dict.fromkeys(each["value"]))

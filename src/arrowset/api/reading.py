@@ -8,13 +8,12 @@ from arrowset.api.base import DatasetBase
 from arrowset.api.column import Column
 from arrowset.api.table import Table
 from arrowset.errors import ArgumentError
+from arrowset.formats.codec import codec_for
 from arrowset.formats.frames import FRAMES
-from arrowset.formats.python import PythonColumn
 from arrowset.formats.spec import PLAIN, Format
 from arrowset.ops.distinct import unique
 from arrowset.ops.select import checked_row, checked_rows, is_row_number
-from arrowset.schema.decode import decoder
-from arrowset.schema.fields import export, feature_of
+from arrowset.schema.fields import export
 
 Columns = str | Sequence[str] | None
 
@@ -48,7 +47,7 @@ class ReadingMethods(DatasetBase):
     def unique(self, column: str) -> list[Any]:
         """The distinct values of a column, in the order in which they first appear."""
         values = unique(self._view, column)
-        return PythonColumn(decoder(feature_of(self._view.schema.field(column)))).cells(values)
+        return codec_for(self._view.schema, PLAIN).converter(column).cells(values)
 
     @property
     def num_rows(self) -> int:

@@ -117,7 +117,13 @@ class TransformCodec(Codec):
     by_column = False
 
     def batch(self, table: pa.Table) -> Any:
-        plain = {name: self.converter(name).column(table.column(name)) for name in self.names}
+        return self.transformed(super().batch(table))
+
+    def row(self, table: pa.Table) -> Any:
+        return self.only_row(self.batch(table))
+
+    def transformed(self, plain: dict[str, Any]) -> Any:
+        """What the function makes of a plain batch."""
         output = self.format.kwargs["transform"]({name: plain[name] for name in self._formatted})
         if self._plain:
             if not isinstance(output, MutableMapping):
@@ -125,8 +131,8 @@ class TransformCodec(Codec):
             output.update({name: plain[name] for name in self._plain})
         return output
 
-    def row(self, table: pa.Table) -> Any:
-        batch = self.batch(table)
+    def only_row(self, batch: Any) -> Any:
+        """The row that a transformed batch of one holds."""
         try:
             return {name: values[0] for name, values in batch.items()}
         except (AttributeError, TypeError, LookupError) as error:

@@ -12,7 +12,7 @@ from typing import Any, TypeGuard
 
 import pyarrow as pa
 
-from arrowset.formats.codec import codec_for, transpose
+from arrowset.formats.codec import FrameCodec, TransformCodec, codec_for, transpose
 from arrowset.formats.spec import Format
 from arrowset.table.buffers import Get
 from arrowset.table.pylist import struct_getter
@@ -26,6 +26,10 @@ _FEW_ROWS = 64
 # Iteration converts this much ahead: enough to spread the fixed costs, little enough to stay in the processor's cache.
 _AHEAD_ROWS = 256
 _AHEAD_BYTES = 1 << 18
+# Small batches of scattered rows are gathered this much at a time.
+_GATHERED_ROWS = 4096
+_GATHERED_BYTES = 1 << 21
+_FEWEST_GATHERED_BATCHES = 8
 
 
 class Reader:
@@ -42,14 +46,18 @@ class Reader:
     def row(self) -> Get:
         """The function from a position to its row."""
         view, codec = self._view, self.codec
-        if not codec.by_column:
+        if isinstance(codec, FrameCodec):
             table_at = self._table_at
             return lambda position: codec.row(table_at(range(position, position + 1)))
         getters = {name: self._stored_getter(name) for name in codec.names}
         selections = {name: view.locate(name)[1] for name in codec.names}
         if len(shared := set(selections.values())) == 1:
-            return _through(shared.pop(), struct_getter(getters))
-        return struct_getter({name: _through(selections[name], get) for name, get in getters.items()})
+            row = _through(shared.pop(), struct_getter(getters))
+        else:
+            row = struct_getter({name: _through(selections[name], get) for name, get in getters.items()})
+        if isinstance(codec, TransformCodec):
+            return lambda at: codec.only_row(codec.transformed({name: [value] for name, value in row(at).items()}))
+        return row
 
     def rows(self, rows: Rows) -> list[Any]:
         """The batch at `rows`, split into rows. A transform is called once for them all."""
@@ -63,18 +71,25 @@ class Reader:
 
     def batch(self, rows: Rows) -> Any:
         """The rows at the given positions, as one batch."""
-        if not self.codec.by_column:
-            return self.codec.batch(self._table_at(rows))
-        return {name: self.column(name, rows) for name in self.codec.names}
+        codec = self.codec
+        if isinstance(codec, FrameCodec):
+            return codec.batch(self._table_at(rows))
+        resolved: dict[Selection, Rows] = {}
+        batch = {}
+        for name, stored, selection in self._located:
+            if selection not in resolved:
+                resolved[selection] = selection.resolve(rows)
+            batch[name] = self._column(name, stored, resolved[selection])
+        return codec.transformed(batch) if isinstance(codec, TransformCodec) else batch
 
     def column(self, name: str, rows: Rows) -> Any:
         """One column at the given positions, as it stands in a batch."""
         stored, selection = self._whole.locate(name)
         if self.codec.format.type == "custom" and name in self.codec.names:
             return self.batch(rows)[name]  # The transform may need the other columns.
-        picked = selection.resolve(rows)
-        found = self._without_arrow(name, stored, picked) if self.codec.by_column and len(picked) else None
-        return self.codec.column(name, stored.gather(picked)) if found is None else found
+        if isinstance(self.codec, FrameCodec):
+            return self.codec.column(name, stored.gather(selection.resolve(rows)))
+        return self._column(name, stored, selection.resolve(rows))
 
     def iter_rows(self) -> Iterator[Any]:
         """Every row, in order."""
@@ -86,39 +101,60 @@ class Reader:
 
     def iter_batches(self, batch_size: int, drop_last: bool = False) -> Iterator[Any]:
         """Every row, in order, in batches."""
-        count = self._view.num_rows
-        return map(self.batch, in_ranges(count - count % batch_size if drop_last else count, batch_size))
+        view, codec = self._view, self.codec
+        count = view.num_rows - view.num_rows % batch_size if drop_last else view.num_rows
+        ahead = min(view.rows_in(_GATHERED_BYTES), _GATHERED_ROWS) // batch_size
+        if ahead < _FEWEST_GATHERED_BATCHES or (view.is_adjacent and not isinstance(codec, FrameCodec)):
+            return map(self.batch, in_ranges(count, batch_size))
+        blocks = (View.from_table(view.table(rows)) for rows in in_ranges(count, ahead * batch_size))
+        return chain.from_iterable(
+            map(Reader(block, codec.format).batch, in_ranges(block.num_rows, batch_size)) for block in blocks
+        )
 
     @cached_property
     def _table_at(self) -> Callable[[Rows], pa.Table]:
         """`view.table`, but slicing one kept table where that is possible, which costs no call for each column."""
         view = self._view
-        for stored, selection in map(view.locate, view.names):
-            if not isinstance(selection, Range) or selection.rows.step != 1 or stored.data.num_chunks > _SLICED_CHUNKS:
-                return view.table
-        whole = view.table()
-        return lambda rows: whole.slice(rows.start, len(rows)) if _is_span(rows) else view.table(rows)
+        if view.is_adjacent and all(stored.data.num_chunks <= _SLICED_CHUNKS for _, stored, _ in self._located):
+            whole = view.table()
+            return lambda rows: whole.slice(rows.start, len(rows)) if _is_span(rows) else view.table(rows)
+        cells = [_through(selection, _getter(stored, _slicer)) for _, stored, selection in self._located]
+
+        def table_at(rows: Rows) -> pa.Table:
+            if len(rows) != 1 or not cells:
+                return view.table(rows)
+            row = int(rows[0])
+            return pa.Table.from_batches(
+                [pa.RecordBatch.from_arrays([cell(row) for cell in cells], schema=view.schema)]
+            )
+
+        return table_at
 
     def _stored_getter(self, name: str) -> Get:
         if name not in self._getters:
             self._getters[name] = _getter(self._whole.locate(name)[0], self.codec.converter(name).getter)
         return self._getters[name]
 
-    def _without_arrow(self, name: str, stored: Stored, rows: Rows) -> Any:
-        """A column's batch straight from its buffers, if the rows are few, dense, or together in one chunk."""
-        if not isinstance(rows, range):
-            if len(rows) <= _FEW_ROWS and self.codec.format.type is None:
+    @cached_property
+    def _located(self) -> list[tuple[str, Stored, Selection]]:
+        return [(name, *self._view.locate(name)) for name in self.codec.names]
+
+    def _column(self, name: str, stored: Stored, rows: Rows) -> Any:
+        """The batch of some stored rows: straight from the buffers if they are together in one chunk, few, or dense."""
+        if _is_span(rows):
+            spanners = self._spanners.get(name)
+            if spanners is None:
+                spanners = self._spanners[name] = _PerChunk(stored, self.codec.converter(name).spanner)
+            bounds = spanners.bounds
+            index = bisect_right(bounds, rows.start) - 1
+            if rows.stop <= bounds[index + 1]:
+                return spanners[index](rows.start - bounds[index], rows.stop - bounds[index])
+        elif len(rows) and not isinstance(rows, range):
+            if len(rows) <= _FEW_ROWS and self.codec.format.type in (None, "custom"):
                 return list(map(self._stored_getter(name), rows.tolist()))
-            dense = stored.scattered.dense(rows)
-            return None if dense is None else self.codec.converter(name).dense(dense)
-        spanners = self._spanners.get(name)
-        if spanners is None:
-            spanners = self._spanners[name] = _PerChunk(stored, self.codec.converter(name).spanner)
-        bounds = spanners.bounds
-        index = bisect_right(bounds, rows.start) - 1
-        if rows.step == 1 and rows.stop <= bounds[index + 1]:
-            return spanners[index](rows.start - bounds[index], rows.stop - bounds[index])
-        return None
+            if (dense := stored.scattered.dense(rows)) is not None:
+                return self.codec.converter(name).dense(dense)
+        return self.codec.column(name, stored.gather(rows))
 
 
 class _PerChunk(dict[int, Any]):
@@ -152,6 +188,10 @@ def _getter(stored: Stored, build: Callable[[pa.Array], Get]) -> Get:
         return get_in_chunk(row - start)
 
     return get
+
+
+def _slicer(chunk: pa.Array) -> Get:
+    return lambda row: chunk.slice(row, 1)
 
 
 def _through(selection: Selection, get: Get) -> Get:

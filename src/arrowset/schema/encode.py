@@ -61,6 +61,10 @@ def _encode_parts(name: str, values: Any, goal: Goal, first_row: int, narrow: Va
         parts = convert_rows(functools.partial(encode, goal=goal), column, name, first_row)
         return [_narrowed(part, narrow) for part in parts] if narrow else parts
     feature, arrays = column
+    if goal.feature is None:
+        return [column]
+    if goal.feature == feature and storage_type(goal.feature) == arrays.type:  # However many chunks it has.
+        return [Typed(goal.feature, arrays)]
     parts = []
     for chunk in chunks_of(arrays):
         parts += convert_rows(lambda rows: goal.fit(Typed(feature, rows)), chunk, name, first_row)

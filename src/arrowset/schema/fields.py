@@ -18,6 +18,7 @@ from arrowset.schema.containers import map_leaves
 from arrowset.schema.features import Features
 from arrowset.schema.implied import FEATURE_KEY, exported_schema, foreign_features, implied_feature
 from arrowset.schema.media import FILE_LAYOUT, FileFeature
+from arrowset.schema.scalars import Value
 
 
 def feature_of(field: pa.Field) -> FeatureType:
@@ -48,7 +49,13 @@ def field_of(name: str, feature: FeatureType) -> pa.Field:
 
 def features_of(schema: pa.Schema) -> Features:
     """A fresh copy of the features of an internal schema."""
-    return Features.from_dict({field.name: to_json(feature_of(field)) for field in schema})
+    features = Features()
+    features.update(zip(schema.names, map(_copy_of, map(feature_of, schema)), strict=True))
+    return features
+
+
+def _copy_of(feature: FeatureType) -> FeatureType:
+    return Value(feature.dtype, feature.id) if type(feature) is Value else from_json(to_json(feature))
 
 
 def schema_of(features: Mapping[str, FeatureType]) -> pa.Schema:
@@ -108,7 +115,8 @@ def export(table: pa.Table) -> pa.Table:
 def _with_schema(table: pa.Table, schema: pa.Schema) -> pa.Table:
     if table.schema.equals(schema, check_metadata=True):
         return table
-    if not table.num_columns:
-        return table.replace_schema_metadata(schema.metadata)
+    relabelled = table.replace_schema_metadata(schema.metadata)
+    if relabelled.schema.equals(schema, check_metadata=True):
+        return relabelled
     columns = [with_type(column, field.type) for column, field in zip(table.columns, schema, strict=True)]
     return pa.Table.from_arrays(columns, schema=schema)

@@ -24,6 +24,7 @@ Plan: TypeAlias = Callable[[Chunks], Values]
 
 # A call of `take` costs about as much as slicing out this many single rows.
 _ROWS_WORTH_A_TAKE = 4
+_FEW_CHUNKS = 8
 _BYTES_OF_2_31_BITS = 1 << 28
 _OVERFLOW = (pa.ArrowInvalid, pa.ArrowCapacityError)
 
@@ -52,18 +53,26 @@ def take(array: pa.Array, indices: pa.Array) -> Values:
 
 def chain(pieces: Sequence[Values]) -> pa.ChunkedArray:
     """One or more pieces end to end, without a copy."""
+    if any(map(_has_many_chunks, pieces)):
+        return pa.concat_tables([pa.Table.from_arrays([piece], [""]) for piece in pieces]).column(0)
     return pa.chunked_array([chunk for piece in pieces for chunk in chunks_of(piece)], pieces[0].type)
 
 
 def join(pieces: Sequence[Values]) -> Values:
     """One or more pieces end to end, as one array unless they pass 2^31 bytes or items."""
-    arrays = [chunk for piece in pieces for chunk in chunks_of(piece)]
-    if len(arrays) == 1:
-        return arrays[0]
     try:
-        return pa.concat_arrays(arrays)
+        if _has_many_chunks(pieces[0]):
+            joined = pa.Table.from_arrays([chain(pieces)], [""]).combine_chunks().column(0)
+            return joined.chunk(0) if joined.num_chunks == 1 else joined
+        arrays = [chunk for piece in pieces for chunk in chunks_of(piece)]
+        return arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
     except _OVERFLOW:
-        return chain(arrays)
+        return chain(pieces)
+
+
+def _has_many_chunks(values: Values) -> bool:
+    """Whether to leave its chunks to a table's methods, which make no Python object of each."""
+    return type(values) is pa.ChunkedArray and values.num_chunks > _FEW_CHUNKS
 
 
 def plan(bounds: NDArray[np.int64], rows: Rows) -> Plan:

@@ -4,9 +4,9 @@ A selection is a function from positions to stored rows. It is a range, an index
 or one of them applied to another, so selecting rows never touches the data.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,9 +19,10 @@ from arrowset.table.files import ArrowFile
 IndexArray: TypeAlias = NDArray[np.integer[Any]]
 Rows: TypeAlias = range | IndexArray
 
-# Index arrays applied to one another are merged on first use, up to this length. Longer ones stay in two steps,
-# since the merged array would live in memory and its parts may be mapped from disk.
+# Index arrays applied to one another are merged once reading through them has cost as much as merging would, up to
+# this length. Longer ones stay in two steps, since the merged array would live in memory and its parts may be mapped.
 _MERGE_ROWS = 1 << 23
+_ROWS_WORTH_A_CALL = 256
 # A chain of this many steps is merged at once, so that selecting in a loop does not pile up steps and their arrays.
 _MOST_STEPS = 16
 
@@ -188,22 +189,26 @@ class Composed(Selection):
         self.inner = inner
         self.outer = outer
         self.steps = inner.steps + outer.steps
+        self._merged: Indices | None = None
+        self._rows_until_merge = len(outer) if isinstance(outer, Indices) and len(outer) <= _MERGE_ROWS else math.inf
 
     def __len__(self) -> int:
         return len(self.outer)
 
-    @cached_property
-    def _merged(self) -> Indices | None:
-        if isinstance(self.outer, Indices) and len(self) <= _MERGE_ROWS:
-            return Indices(as_array(self.inner.resolve(self.outer.array)))
-        return None
+    def _merged_for(self, rows: int) -> Indices | None:
+        self._rows_until_merge -= rows + _ROWS_WORTH_A_CALL
+        if self._merged is None and self._rows_until_merge < 0:
+            self._merged = Indices(as_array(self.inner.resolve(self.outer.resolve(range(len(self))))))
+        return self._merged
 
     def at(self, position: int) -> int:
         merged = self._merged
-        return self.inner.at(self.outer.at(position)) if merged is None else merged.array.item(position)
+        if merged is None and (merged := self._merged_for(1)) is None:
+            return self.inner.at(self.outer.at(position))
+        return merged.array.item(position)
 
     def resolve(self, rows: Rows) -> Rows:
-        merged = self._merged
+        merged = self._merged_for(len(rows))
         return self.inner.resolve(self.outer.resolve(rows)) if merged is None else merged.resolve(rows)
 
     def token(self) -> str:

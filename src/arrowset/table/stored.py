@@ -6,7 +6,7 @@ memory, and by reference if it lives in files.
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from functools import cached_property
 from itertools import groupby
 from typing import Any, TypeAlias
@@ -20,7 +20,7 @@ from arrowset.schema.base import Values
 from arrowset.table.files import ArrowFile
 from arrowset.table.gather import chain, join, plan
 from arrowset.table.scattered import Scattered
-from arrowset.table.selection import Rows, as_array, combine_tokens
+from arrowset.table.selection import IndexArray, Rows, as_array, combine_tokens
 
 FileDigest: TypeAlias = Callable[[ArrowFile], str]
 Span: TypeAlias = tuple["Stored", range]
@@ -31,6 +31,10 @@ _SAMPLED_CHUNKS = 16
 # Gathering by address costs as much as slicing out this many rows, or as Arrow's `take` of lists of this size.
 _ROWS_WORTH_ADDRESSES = 16
 _BYTES_WORTH_ADDRESSES = 40_000
+_ROWS_WORTH_A_CHUNK = 500
+# Arrow's slice walks over all the chunks before it, but makes no Python object of those that it takes.
+_CHUNKS_WORTH_A_SLICE = 4
+_SKIPS_WORTH_A_CHUNK = 200
 # This many small spans in memory, one after another, are copied into one, so that `add_item` in a loop stays linear.
 _SPANS_WORTH_MERGING = 16
 _SMALL_SPAN_BYTES = 1 << 16
@@ -70,14 +74,29 @@ class Stored:
 
     def gather(self, rows: Rows) -> Values:
         """The values at `rows`. Adjacent rows are not copied."""
-        values = self.by_address(rows)
+        values = self.without_plan(rows)
         return plan(self.bounds, rows)(self.chunk) if values is None else values
 
-    def by_address(self, rows: Rows) -> pa.Array | None:
-        """The values at `rows`, if copying them by their addresses is possible, and faster than a plan."""
-        if (isinstance(rows, range) and rows.step == 1) or len(rows) < self._rows_worth_addresses:
+    def without_plan(self, rows: Rows) -> Values | None:
+        """The values at `rows`, if Arrow's slice or a copy by addresses is possible, and faster than a plan."""
+        if isinstance(rows, range) and rows.step == 1:
+            count = len(rows)
+            is_long = count > _CHUNKS_WORTH_A_SLICE * self._chunk_rows and count * _SKIPS_WORTH_A_CHUNK >= rows.start
+            return self.data.slice(rows.start, count) if is_long else None
+        if len(rows) < self._rows_worth_addresses or self._are_filtered(listed := as_array(rows)):
             return None
-        return self.scattered.gather(as_array(rows))
+        return self.scattered.gather(listed)
+
+    def _are_filtered(self, rows: IndexArray) -> bool:
+        """Whether the rows ascend and are many for each chunk, as after a filter. Then `take` wins, except on lists."""
+        if len(rows) < _ROWS_WORTH_A_CHUNK or self.data.type.num_fields:
+            return False
+        chunks = (int(rows[-1]) - int(rows[0])) / self._chunk_rows + 1
+        return len(rows) >= _ROWS_WORTH_A_CHUNK * chunks and bool((rows[1:] >= rows[:-1]).all())
+
+    @cached_property
+    def _chunk_rows(self) -> float:
+        return len(self) / max(self.data.num_chunks, 1)
 
     @cached_property
     def _rows_worth_addresses(self) -> float:
@@ -105,8 +124,12 @@ class Stored:
         return Stored(pa.chunked_array([pa.concat_arrays([chunk]) for chunk in self.data.chunks], self.data.type))
 
     def held_rows(self) -> int:
-        """How many rows a pickle would hold, because another process could not open them by path."""
+        """How many rows a pickle would hold, because they are not in files."""
         return len(self)
+
+    def apart_from(self, gone: Set[ArrowFile]) -> "Stored":
+        """The same column, in a form that does not refer to files which another process could no longer open."""
+        return self if gone.isdisjoint(self.files) else Stored(self.data)
 
     def digest(self, file_digest: FileDigest) -> str:
         """A name that is equal only for columns with the same content."""
@@ -163,13 +186,13 @@ class FileColumn(Stored):
         return shared if len(shared) == self.data.num_chunks + 1 else _bounds_of(self.data)
 
     def held_rows(self) -> int:
-        return 0 if all(file.is_current() for file in self.files) else len(self)
+        return 0
 
     def digest(self, file_digest: FileDigest) -> str:
         return f"{self._source.digest(file_digest)}:{self._index}"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return super().__reduce__() if self.held_rows() else (FileColumn, (self._source, self._index))
+        return FileColumn, (self._source, self._index)
 
 
 class JoinedColumn(Stored):
@@ -182,6 +205,9 @@ class JoinedColumn(Stored):
 
     def held_rows(self) -> int:
         return sum(min(stored.held_rows(), len(rows)) for stored, rows in self._spans)
+
+    def apart_from(self, gone: Set[ArrowFile]) -> Stored:
+        return JoinedColumn([(stored.apart_from(gone), rows) for stored, rows in self._spans])
 
     def digest(self, file_digest: FileDigest) -> str:
         return combine_tokens(*((stored.digest(file_digest), rows) for stored, rows in self._spans))

@@ -76,6 +76,11 @@ class View:
         file_sets = {id(stored.files): stored.files for stored, _ in self._columns.values()}
         return list(dict.fromkeys(file for files in file_sets.values() for file in files))
 
+    @property
+    def is_adjacent(self) -> bool:
+        """Whether the rows follow one another in every stored column."""
+        return all(isinstance(each, Range) and each.rows.step == 1 for each in self._selections)
+
     def __contains__(self, name: object) -> bool:
         return name in self._columns
 
@@ -141,7 +146,7 @@ class View:
         plans: dict[tuple[int, int], Plan] = {}
         arrays = []
         for stored, group in self._columns.values():
-            if (values := stored.by_address(resolved[group])) is None:
+            if (values := stored.without_plan(resolved[group])) is None:
                 bounds = stored.bounds
                 layout = (group, id(bounds) if len(bounds) > 2 else 0)
                 if layout not in plans:
@@ -179,9 +184,20 @@ class View:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Files go by path. Of data in memory, or in a file that has been replaced, only the selected rows go."""
-        placed = []
-        for field, stored, selection in map(self.placed, self._columns):
-            if self.num_rows < stored.held_rows():
-                stored, selection = Stored(self.column(field.name)), Range(range(self.num_rows))
-            placed.append((field, stored, selection))
-        return View.of, (placed, self.num_rows)
+        gone = {file for file in self.files if not file.is_current()}
+        columns = {}
+        for name, (stored, group) in self._columns.items():
+            stored = stored.apart_from(gone) if gone else stored
+            is_gathered = self.num_rows < stored.held_rows()
+            columns[name] = (Stored(self.column(name)), None) if is_gathered else (stored, self._selections[group])
+        return _unpickled, (self.schema.serialize().to_pybytes(), columns, self.num_rows)
+
+
+def _unpickled(schema: bytes, columns: dict[str, tuple[Stored, Selection | None]], num_rows: int) -> View:
+    everything = Range(range(num_rows))
+    groups: dict[Selection, int] = {}
+    grouped = {
+        name: (stored, groups.setdefault(everything if selection is None else selection, len(groups)))
+        for name, (stored, selection) in columns.items()
+    }
+    return View(pa.ipc.read_schema(pa.py_buffer(schema)), grouped, list(groups), num_rows)
