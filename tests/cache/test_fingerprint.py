@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arrowset.cache.fingerprint import UnhashableError, fingerprint
+from arrowset.cache.fingerprint import UnhashableError, fingerprint, survey
 from arrowset.table.view import View
 from tests.scripts import run, write
 
@@ -109,6 +109,22 @@ def test_a_module_counts_by_the_members_that_are_named():
     one, other, edited = (module(f"N = {n}\nM = {m}\ndef g(): return N") for n, m in [(1, 1), (1, 2), (2, 1)])
     assert using(one) == using(other) != using(edited)
     assert passing(one) != passing(other)
+
+
+def test_large_nested_data_counts_by_every_value_and_by_what_it_shares():
+    def records(last=0):
+        return [{"id": n, "tags": [("a", n)]} for n in range(99)] + [{"id": 99, "tags": [("a", last)]}]
+
+    assert fingerprint(records()) == fingerprint(records())
+    lasts = [0, 0.0, False, "0", b"0", None, [0], {0}, np.zeros(1), np.zeros(1, np.int64)]
+    assert len({fingerprint(records(last)) for last in lasts}) == len(lasts)
+    data, shared = records(), records()
+    shared[1]["tags"] = shared[0]["tags"]
+    data[1]["tags"] = list(data[0]["tags"])
+    assert fingerprint(data) != fingerprint(shared)
+    assert fingerprint((data, data[5])) != fingerprint((data, dict(data[5])))
+    assert fingerprint((data[5], data)) != fingerprint((dict(data[5]), data))
+    assert survey(records("table.parquet")).paths == {"table.parquet"}
 
 
 def test_long_chains_do_not_exhaust_the_stack():

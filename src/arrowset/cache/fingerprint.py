@@ -4,11 +4,13 @@ A pickle will not do. Its bytes depend on the order of sets and on which strings
 names the user's functions without looking inside them.
 """
 
+import gc
 import marshal
 from collections import ChainMap
 from collections.abc import Callable, Collection, Iterator, MutableMapping
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from itertools import compress, islice, pairwise, repeat
+from operator import is_
 from pathlib import PurePath
 from typing import Any
 
@@ -19,6 +21,10 @@ from arrowset.cache.randomness import global_name, is_generator
 from arrowset.errors import ArrowsetError
 
 _PLAIN = frozenset({str, bytes, int, float, complex, bool, type(None), type(Ellipsis)})
+_MUTABLE = frozenset({list, dict})
+_IN_TREES = _PLAIN | _MUTABLE | {tuple}
+_FEWEST_IN_A_TREE = 64
+_MAX_TREE_DEPTH = 16
 _MARSHAL_VERSION = 2  # The last that writes equal values alike, whether or not they are one object.
 _MAX_DEPTH = 100_000
 _SEARCHED_ITEMS = 100_000
@@ -145,8 +151,32 @@ class _Walk:
         if _PLAIN.issuperset(map(type, items)):
             self._feed_plain(items)
             return None
+        if len(items) >= _FEWEST_IN_A_TREE and self._feed_tree(items):
+            return None
         self._hasher.update(b"\xfc%d;" % len(items))
         return tuple(items)
+
+    def _feed_tree(self, items: Any) -> bool:
+        """Feed data such as JSON gives at once, if that is all it holds, and no list or dict in it comes twice."""
+        level, met, texts = items, dict[int, Any](), list[str]()
+        for _ in range(_MAX_TREE_DEPTH):
+            kinds = list(map(type, level))
+            if not _IN_TREES.issuperset(kinds):
+                return False
+            mutable = list(compress(level, map(_MUTABLE.__contains__, kinds)))
+            expected = len(met) + len(mutable)
+            met.update(zip(map(id, mutable), mutable, strict=True))
+            if len(met) < expected:
+                return False
+            texts += compress(level, map(is_, kinds, repeat(str)))
+            level = gc.get_referents(*level)  # Their items, without a Python step for each.
+        if level or any(map(self._seen.__contains__, met)):
+            return False
+        self._seen.update(zip(met, enumerate(met.values(), self._count + 1), strict=True))
+        self._count += len(met)
+        self._hasher.update(b"\xfb" + marshal.dumps(items, _MARSHAL_VERSION))
+        self._found.paths.update(compress(texts, map(str.endswith, texts, repeat(_DATA_SUFFIXES))))
+        return True
 
     def _feed_plain(self, items: Any) -> None:
         self._hasher.update(marshal.dumps(items, _MARSHAL_VERSION))
