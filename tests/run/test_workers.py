@@ -9,6 +9,7 @@ import threading
 import time
 import xml.dom.minidom
 
+import jinja2
 import numpy as np
 import pytest
 
@@ -167,6 +168,12 @@ def test_what_cannot_be_sent_is_named(numbers):
         pytest.raises(ArgumentTypeError, match="socket object in function -> connection"),
     ):
         numbers().map(lambda row: {"y": connection.fileno()}, num_proc=2)
+
+
+def test_what_a_worker_cannot_rebuild_is_explained(numbers):
+    template = jinja2.Template("{{ x }}!")
+    with pytest.raises(WorkerError, match=r"could not rebuild.*Template.*inside the function"):
+        numbers().map(lambda row: {"y": template.render(row)}, num_proc=2)
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])

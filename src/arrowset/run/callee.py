@@ -30,12 +30,21 @@ class Callee:
         set_rank(rank)
         try:
             if self._function is None:
-                self._function, self._classes = unpack(self._data)
-                self._data = b""
+                self._unpack()
             return self._reply(_RESULT, self._function(*arguments))
         except BaseException as error:
             report = f"Raised in worker {rank}:\n{''.join(traceback.format_exception(error)).rstrip()}"
             return self._reply(_FAILURE, (self._pickled(error), report))
+
+    def _unpack(self) -> None:
+        try:
+            self._function, self._classes = unpack(self._data)
+        except (TypeError, AttributeError) as error:
+            raise WorkerError(
+                f"A worker could not rebuild an object that the function uses ({type(error).__name__}: {error}). "
+                "Create that object inside the function, or leave out num_proc and executor."
+            ) from error
+        self._data = b""
 
     def _reply(self, kind: bytes, value: object) -> bytes:
         stream = io.BytesIO()
