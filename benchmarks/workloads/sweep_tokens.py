@@ -106,6 +106,7 @@ def document_calls(source, text):
         "call": lambda t: {**t(text)},
         "call, truncated": lambda t: {**t(text, truncation=True, max_length=512)},
         "call with windows and offsets": lambda t: {**t(text, return_offsets_mapping=True, **WINDOWS)},
+        "call with windows, tokens": lambda t: each_row(t(text, **WINDOWS), lambda r, k: r.tokens(k)),
         "call, token_to_chars and its kin": lambda t: spans(t(text)),
         "tokenize": lambda t: t.tokenize(text),
         "decode": lambda t: t.decode(ids),

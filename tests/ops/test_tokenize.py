@@ -135,7 +135,8 @@ def test_batches_stay_small_where_long_documents_come_together(monkeypatch):
     monkeypatch.setattr(tokenize, "_MOST_BATCH_BYTES", 50_000)
     texts = pa.chunked_array([["short"] * 100_000, *[["long " * 1000] * 5] * 10, ["short"] * 10])
     op = tokenize.Tokenize.of(ours(BERT), "text", None, None, Options())
-    assert 5 <= op.batch_rows(View.from_table(pa.table({"text": texts}))) <= 10
+    view = View.from_table(pa.table({"text": texts}))
+    assert 5 <= op.fitted_to(view).batch_rows(view) <= 10
 
 
 def test_the_cache_and_workers(tmp_path):

@@ -24,6 +24,7 @@ _BATCH_BYTES = 2 << 20
 # A small job gets smaller batches, so that the threads finish together.
 _FEWEST_BATCHES = 16
 _MOST_BATCH_BYTES = 64 << 20
+_UNWEIGHED_ROWS = 100
 # What a row costs however short its text is, in bytes of text.
 _ROW_BYTES = 16
 
@@ -37,6 +38,7 @@ class Tokenize:
     columns: tuple[str, ...]
     remove_columns: tuple[str, ...] = ()
     job_bytes: int = 0
+    most_rows: int = _BATCH_BYTES
 
     @classmethod
     def of(
@@ -55,7 +57,8 @@ class Tokenize:
     def fitted_to(self, source: View) -> "Tokenize":
         """This operation, checked against `source` and told its size."""
         self._check(source.schema)
-        return replace(self, job_bytes=int(self._row_bytes(source) * source.num_rows))
+        most_rows = min(_rows_within_limit(source.locate(name)[0], source.num_rows) for name in self.columns)
+        return replace(self, job_bytes=int(self._row_bytes(source) * source.num_rows), most_rows=most_rows)
 
     def _row_bytes(self, source: View) -> float:
         return sum(source.locate(name)[0].row_bytes for name in self.columns)
@@ -105,7 +108,7 @@ class Tokenize:
         padded = self.plan.padding.width(0) if self.plan.padding else 0
         size = min(max(self.job_bytes // _FEWEST_BATCHES, _BATCH_BYTES // 8), _BATCH_BYTES)
         rows = size // int(self._row_bytes(source) + padded + _ROW_BYTES)
-        return max(min(rows, *(_rows_within_limit(source.locate(name)[0]) for name in self.columns)), 1)
+        return max(min(rows, self.most_rows), 1)
 
     def __call__(self, batch: View, start: int) -> Change:
         if self.pads_to_longest:
@@ -120,8 +123,10 @@ class Tokenize:
         return Change(new, tuple(dict.fromkeys([*kept, *self.plan.keys])), len(layout), rows)
 
 
-def _rows_within_limit(stored: Stored) -> int:
+def _rows_within_limit(stored: Stored, selected: int) -> int:
     """The fewest adjacent rows that may add up to `_MOST_BATCH_BYTES`: long documents tend to come together."""
+    if selected < stored.data.num_chunks:  # Weighing every chunk would take longer than the job.
+        return _UNWEIGHED_ROWS
     ends = offsets_of(np.array([chunk.nbytes for chunk in stored.data.chunks], np.int64))
     reached = np.interp(ends + _MOST_BATCH_BYTES, ends, stored.bounds, right=_BATCH_BYTES + len(stored))
     return int((reached - stored.bounds).min())

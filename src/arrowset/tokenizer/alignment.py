@@ -4,6 +4,7 @@ Most callers never ask, so words and offsets are found on the first question, fo
 """
 
 from bisect import bisect_left, bisect_right
+from functools import lru_cache
 from typing import Any
 
 from numpy.typing import NDArray
@@ -18,6 +19,8 @@ class Alignment:
         self.layout = layout
         self._columns: dict[str, NDArray[Any]] = {"runs": layout.runs}
         self._last: dict[str, tuple[int, list[Any]]] = {}
+        # The windows of a text come together, and each of them needs all of its tokens.
+        self.spelled = lru_cache(2)(lambda side, sample: layout.pipeline.spell(layout.sides[side].row(sample)))
 
     def __len__(self) -> int:
         return len(self.layout)
@@ -105,9 +108,9 @@ class Encoding:
         for side in range(self.n_sequences if pipeline.repeatable else 0):
             span = self._span(side)
             if not pipeline.irregular_ids.isdisjoint(ids[span.start : span.stop]):
-                text = self._layout.sides[side].row(self._layout.samples[self._row])
+                spelled = self._alignment.spelled(side, self._layout.samples[self._row])
                 start = self._layout.windows[side].starts[self._row]
-                tokens[span.start : span.stop] = pipeline.spell(text)[start : start + len(span)]
+                tokens[span.start : span.stop] = spelled[start : start + len(span)]
         return tokens
 
     def token_to_sequence(self, token_index: int) -> int | None:
