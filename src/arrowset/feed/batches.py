@@ -49,7 +49,8 @@ class BatchMaker:
     def loads(self, epoch: Epoch, prefetch: int) -> Generator[tuple[Reader, Load], None, None]:
         """Each load of `epoch`, with the reader of its rows."""
         most = min(self.view.rows_in(_LOAD_BYTES), _LOAD_ROWS) // epoch.sampling.batch_size
-        return in_background(map(self.gather, epoch.loads(max(most, 1))), prefetch)
+        is_small = len(epoch) <= most  # Starting a thread would take longer than all the gathering.
+        return in_background(map(self.gather, epoch.loads(max(most, 1))), 0 if is_small else prefetch)
 
     def gather(self, load: Load) -> tuple[Reader, Load]:
         """`load`, with the reader of its rows once they are in memory and padded."""

@@ -93,6 +93,9 @@ CASES = {
     "async": lambda lib: stream(lib).map(later),
     "a real dict": lambda lib: stream(lib).map(lambda x: {"json": json.dumps(x), "whole": x}),
     "changed in place": lambda lib: stream(lib).map(pushed),
+    "batch changed in place": lambda lib: stream(lib).map(
+        lambda b: b["id"].reverse() or {}, batched=True, batch_size=5
+    ),
     "argument returned": lambda lib: stream(lib).map(lambda x: x, remove_columns=["text"]),
     "wide rows, batched": lambda lib: generated(lib, [dict.fromkeys("abcdefghijklmnopq", n) for n in range(20)]).map(
         lambda b: {"a": b["b"][::-1], "z": b["c"]}, batched=True, batch_size=3, remove_columns="d"

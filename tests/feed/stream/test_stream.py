@@ -2,8 +2,10 @@
 
 import asyncio
 import time
+import weakref
 from collections import UserDict
-from itertools import count, islice
+from itertools import count, islice, product
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
@@ -13,7 +15,7 @@ import pytest
 from PIL import Image as Pillow
 
 import arrowset
-from arrowset import Dataset, Features, Image, IterableDataset, Value
+from arrowset import ClassLabel, Dataset, Features, Image, IterableDataset, List, Value
 from arrowset.errors import ArgumentError, ArgumentTypeError, CastError, ColumnError
 from arrowset.feed.stream import collect, reading
 from tests.tokenizer.oracles import BERT, ours
@@ -192,6 +194,47 @@ def test_images_decode_and_keep_their_bytes_through_a_filter(tmp_path):
     assert [row["image"]["path"] for row in stream.decode().decode(False)] == paths
     assert [row["image"]["path"] for row in stream.filter(lambda row: row["image"].width > 3).to_list()] == paths[3:]
     assert next(iter(stream.with_format("torch")))["image"].shape == (3, 1, 1)
+
+
+_KEEPING = {
+    "map": lambda ds: ds.map(lambda row: {"m": 1}).remove_columns("m"),
+    "whole rows": lambda ds: ds.map(lambda row: {**row}),
+    "batched": lambda ds: ds.map(lambda batch: batch, batched=True, batch_size=7),
+    "input_columns": lambda ds: ds.map(lambda n: {"n": n}, input_columns="n"),
+    "filter": lambda ds: ds.filter(lambda row: row["n"] % 3),
+    "rename": lambda ds: ds.rename_column("n", "k").map(lambda row: None).rename_column("k", "n"),
+    "select": lambda ds: ds.map(lambda row: {"m": 1}).select_columns(["n", "label", "items"]),
+    "shuffle": lambda ds: ds.shuffle(0, buffer_size=8),
+}
+
+
+@pytest.mark.parametrize(("first", "second"), list(product(_KEEPING, repeat=2)))
+def test_values_that_functions_leave_alone_keep_their_types(first, second):
+    features = Features({"n": Value("int16"), "label": ClassLabel(names=["a", "b"]), "items": List(Value("float32"))})
+    rows = [{"n": 1000 + n, "label": n % 2, "items": [n / 2]} for n in range(40)]
+    stream = _KEEPING[second](_KEEPING[first](IterableDataset.from_list(rows, features, num_shards=3)))
+    (table,) = stream.with_format("arrow").iter(100)
+    assert Features.from_arrow_schema(table.schema) == features
+    assert table.to_pylist() == list(stream)
+    assert sorted(stream, key=itemgetter("n")) == [
+        row for row in rows if row["n"] % 3 or "filter" not in (first, second)
+    ]
+    replaced = stream.map(lambda row: {"n": row["n"] + 0.1, "items": [0.1]}).map(lambda row: row)
+    assert replaced.to_list() == list(replaced)
+
+
+def test_an_image_is_decoded_once_and_freed_when_it_is_replaced():
+    seen = []
+
+    def shrink(row):
+        assert sum(image() is not None for image in seen) < 100
+        assert row["image"].info["seen"]
+        seen.append(weakref.ref(row["image"]))
+        return {"image": row["image"].width}
+
+    stream = IterableDataset.from_dict({"image": [Pillow.new("RGB", (2, 2))] * 600}, num_shards=60)
+    stream = stream.map(lambda row: row["image"].info.update(seen=True)).map(shrink)
+    assert list(stream.shuffle(0, max_buffer_input_shards=1)) == [{"image": 2}] * 600
 
 
 def test_a_lazy_frame():

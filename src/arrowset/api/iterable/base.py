@@ -121,7 +121,9 @@ class StreamBase(Described):
 
     def _waiting_state(self) -> Mapping[str, Any] | None:
         """The state from which the next pass starts."""
-        return self._loaded and (self._loaded.settle() if current_worker() == ALONE else self._loaded.state)
+        if self._loaded is None:
+            return None
+        return self._loaded.settle() if current_worker() == ALONE else self._loaded.state
 
     def _current(self) -> Stage:
         return self._stage.at_epoch(self.epoch) if self.epoch else self._stage

@@ -8,7 +8,7 @@ from arrowset.api.dataset import Dataset
 from arrowset.api.iterable.base import StreamBase
 from arrowset.api.splits import without
 from arrowset.feed.stream.collect import collected, in_memory, tables_of
-from arrowset.feed.stream.objects import encoded
+from arrowset.feed.stream.converting import encoded
 from arrowset.feed.stream.stage import Cursor
 from arrowset.io.locations import StorageOptions
 

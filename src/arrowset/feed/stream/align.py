@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from arrowset.feed.stream.apply import Apply
 from arrowset.feed.stream.combine import Beside
-from arrowset.feed.stream.objects import encoded_where_possible, with_nulls, without_rows
+from arrowset.feed.stream.converting import encoded_where_possible
+from arrowset.feed.stream.objects import with_nulls, without_rows
 from arrowset.feed.stream.stage import Cursor, Stage, Through
 from arrowset.ops.columns import beside
 from arrowset.ops.concat import check_agreement

@@ -48,7 +48,9 @@ class Apply(Stage):
         source, read, made, most = Cursor(self.inputs[0], position), 1, 1, _FIRST_ROWS
         while True:
             position = source.position()
-            view = self._next(source, min(-(-demand.rows * read // made), most))
+            # One dropped row says little, and in a chain of filters each would double what the others ask for.
+            wanted = -(-demand.rows * (read - (read > made)) // made)
+            view = self._next(source, min(wanted, most))
             if view is None:
                 return
             began = time.perf_counter()

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
 from arrowset.feed.stream.apply import Interrupted
-from arrowset.feed.stream.objects import dicts_in
-from arrowset.feed.stream.showing import as_rows, column_in_batches, column_of
+from arrowset.feed.stream.converting import as_dicts, as_rows, decoded, is_mutable
+from arrowset.feed.stream.objects import Dicts, dicts_in, with_types
+from arrowset.feed.stream.showing import column_in_batches, column_of
 from arrowset.formats.codec import codec_for, transpose
 from arrowset.ops.function.call import Call, Outcome
 from arrowset.ops.function.lazy import Cells
@@ -38,12 +40,28 @@ class Given(Cells):
 class DictCall(Call):
     """A call in the plain format or one of tensors. One outcome has the results of several rows or batches."""
 
-    def outcome(self, batch: View, start: int, may_be_lazy: bool = False) -> Outcome:
-        """Call the function. If it fails after some calls, their results come back with the error."""
-        schema = _NO_TYPES if self.format.type is None and dicts_in(batch) else batch.schema
+    @cached_property
+    def is_async(self) -> bool:  # Asked several times a batch.
+        return super().is_async
+
+    def outcome(self, batch: View, start: int, only_looks: bool = False) -> Outcome:
+        """Call the function. If it fails after some calls, their results come back with the error.
+
+        `only_looks` says that nothing of the argument is in the result, as for a filter.
+        """
+        is_plain, is_whole_row = self.format.type is None, not (self.batched or self.input_columns)
+        has_dicts = is_plain and isinstance(batch, Dicts)
+        # Images that the function does not look at need no decoding.
+        is_lazy = only_looks and is_whole_row and self.rowwise and not has_dicts and _has_files(batch)
+        if not is_plain:
+            batch = with_types(batch)
+        elif not (has_dicts or is_lazy):
+            names = self.input_columns or batch.names
+            batch = decoded(batch, [name for name in names if not (only_looks and is_mutable(batch.placed(name)[0]))])
+            batch = as_dicts(batch) if is_whole_row else batch
+        schema = _NO_TYPES if is_plain and isinstance(batch, Dicts) else batch.schema
         cells = Given(batch, codec_for(schema, self.format), self.batched, watched=False)
         cells.size = (self.batch_size or batch.num_rows) if self.batched else 1
-        is_lazy = may_be_lazy and self.rowwise and not self.input_columns and any(map(holds_files, schema))
         outcome = Outcome(start, cells, {} if is_lazy else None, [])
         try:
             self._invoke(outcome, [] if is_lazy else self._arguments(cells))
@@ -72,6 +90,10 @@ class DictCall(Call):
 
     def place(self, outcome: Outcome, index: int = 0) -> str:
         return super().place(one_call(outcome, index))
+
+
+def _has_files(batch: View) -> bool:
+    return any(is_mutable(field) and holds_files(field) for field in batch.schema)
 
 
 def one_call(outcome: Outcome, index: int) -> Outcome:

@@ -11,13 +11,13 @@ import pyarrow as pa
 from arrowset.errors import ArgumentError, ArgumentTypeError
 from arrowset.feed.stream.apply import Apply
 from arrowset.feed.stream.calls import DictCall, Given, call_sizes, finished, one_call
+from arrowset.feed.stream.converting import encoded
 from arrowset.feed.stream.objects import (
     ABSENT,
     Dicts,
     Objects,
     columns_of,
-    dicts_in,
-    encoded,
+    filled,
     joined,
     place,
     place_arrow,
@@ -34,9 +34,7 @@ from arrowset.ops.function.lazy import Cells, are_identical
 from arrowset.ops.map import Map
 from arrowset.ops.specs import checked
 from arrowset.run.change import Op
-from arrowset.schema.decode import decoder
 from arrowset.schema.encode import encode_column
-from arrowset.schema.fields import feature_of
 from arrowset.table.selection import Range
 from arrowset.table.view import Placed, View
 
@@ -74,8 +72,7 @@ class _Flags(Filter):
     call: DictCall
 
     def output(self, batch: View, start: int) -> View:
-        # Nothing of the argument is in the result, so images that the function does not look at need no decoding.
-        outcome: Any = self.call.outcome(batch, start, may_be_lazy=True)
+        outcome: Any = self.call.outcome(batch, start, only_looks=True)
         flags = outcome.results
         if self.call.batched:
             flags = []
@@ -83,7 +80,7 @@ class _Flags(Filter):
                 flags += (
                     own if type(own) is list and len(own) == size else self._mask(one_call(outcome, index)).tolist()
                 )
-        return finished(outcome, batch.select(truths(flags).nonzero()[0]))
+        return finished(outcome, outcome.cells.batch.select(truths(flags).nonzero()[0]))
 
 
 @dataclass(frozen=True)
@@ -93,12 +90,12 @@ class _Updates(Map):
     def output(self, batch: View, start: int) -> View:
         outcome: Any = self.call.outcome(batch, start)
         cells, results = outcome.cells, self._mappings(outcome)
-        if dicts := dicts_in(batch):
-            updates = _few_by_row(results, call_sizes(cells), len(dicts[0])) if self.call.batched else results
+        batch = cells.batch
+        if isinstance(batch, Dicts):
+            updates = _few_by_row(results, call_sizes(cells), len(batch.rows[0])) if self.call.batched else results
             if updates is not None:
-                return finished(outcome, Dicts(self._merged(dicts, updates)))
+                return finished(outcome, self._merged(batch, updates))
         stay = [name for name in batch.names if name not in self.remove_columns]
-        new: dict[str, Placed | None]
         if self.call.batched:
             lengths = self._lengths(outcome, results, stay)
             names = dict.fromkeys(chain.from_iterable(results))
@@ -111,14 +108,20 @@ class _Updates(Map):
             placed = [(field, stored, selection.then(Range(range(count)))) for field, stored, selection in placed]
         return finished(outcome, View.of(placed, count))
 
-    def _merged(self, rows: list[dict[str, Any]], results: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    def _merged(self, batch: Dicts, results: Sequence[Mapping[str, Any]]) -> Dicts:
         """Rows that came as dicts stay dicts. They are the stream's own, and the function got copies."""
-        rows = rows[: len(results)]
-        for row, result in zip(rows, results, strict=True):
-            for name in self.remove_columns:
+        rows, source = batch.rows[: len(results)], batch.source
+        if len(rows) < batch.num_rows:
+            source = source.select(range(len(rows)))
+        for name in source.hints:
+            if any(name in new and new[name] is not row.get(name) for row, new in zip(rows, results, strict=True)):
+                source = source._replace(hints={key: hint for key, hint in source.hints.items() if key != name})
+        for name in self.remove_columns:
+            for row in rows:
                 row.pop(name, None)
+        for row, result in zip(rows, results, strict=True):
             row.update(result)
-        return rows
+        return Dicts(rows, source)
 
     def _mappings(self, outcome: Any) -> list[Any]:
         results: list[Any] = outcome.results
@@ -176,10 +179,11 @@ def _listed(name: str, values: Any) -> Any:
     return list(values)
 
 
-def _of_rows(name: str, values: Objects, cells: Cells, stays: bool) -> Placed | None:
-    """A column from what the call for each row returned. None if they all returned what they were given."""
-    if name in cells.read and cells.codec.format.type is None and are_identical(values.values, cells[name]):
-        return None
+def _of_rows(name: str, values: Objects, cells: Cells, stays: bool) -> Placed:
+    """A column from the value returned for each row. It keeps its type if those are the ones that were given."""
+    was_given = name in cells.read and cells.codec.format.type is None
+    if was_given and are_identical(values.values, filled(cells.batch, name)):
+        return cells.batch.placed(name)
     if values.gaps and stays:
         old = python_values(cells.batch, name)
         return place(name, Objects([a if b is ABSENT else b for a, b in zip(old, values.values, strict=False)], True))
@@ -192,7 +196,7 @@ def _of_batches(
     """A column from what the call for each batch returned."""
     parts = [result.get(name) for result in results]
     if {list}.issuperset(map(type, parts)):
-        return place(name, Objects(list(chain.from_iterable(parts))))  # type: ignore[arg-type]
+        return _of_rows(name, Objects(list(chain.from_iterable(parts))), cells, stays)  # type: ignore[arg-type]
     views = []
     for index, (part, length) in enumerate(zip(parts, lengths, strict=True)):
         if part is None:
@@ -205,14 +209,13 @@ def _of_batches(
 
 
 def _untouched(name: str, cells: Cells) -> Placed:
-    """A column that was not replaced. Lists, dicts and images stay the objects that the function may have changed."""
-    field = cells.batch.schema.field(name)
-    is_mutable = pa.types.is_nested(field.type) or (field.metadata and decoder(feature_of(field)))
-    if name in cells.read and cells.codec.format.type is None and is_mutable:
-        values = list(chain.from_iterable(cells[name]) if cells.batched else cells[name])
-        if len(values) == cells.batch.num_rows:
-            return place(name, Objects(values, hint=field))
-    return cells.batch.placed(name)
+    """A column that was not replaced, with what a batched function assigned to the list that it was given."""
+    batch = cells.batch
+    if cells.batched and name in cells.read and cells.codec.format.type is None:
+        values = list(chain.from_iterable(cells[name]))
+        if len(values) == batch.num_rows and not are_identical(values, filled(batch, name)):
+            return place(name, Objects(values))
+    return batch.placed(name)
 
 
 @dataclass(frozen=True)

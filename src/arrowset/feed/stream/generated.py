@@ -12,10 +12,11 @@ from arrowset.feed.stream.chain import Chain, permuted
 from arrowset.feed.stream.objects import Dicts
 from arrowset.feed.stream.sources import Origin
 from arrowset.feed.stream.stage import MOST_ROWS, Batches, Demand, Mixing, Stage
-from arrowset.ops.function.snapshots import SCALARS, snapshot
+from arrowset.ops.function.snapshots import SCALARS, all_scalars, snapshot
 
 _LONGEST_WAIT_SECONDS = 0.05
 _ROWS_BETWEEN_CLOCKS = 32
+_WIDE = 16  # From this many values on, one look at all of them is faster than a loop.
 _CELLS = 1 << 15  # Wider rows go in smaller batches, which stay in the CPU's cache.
 
 
@@ -89,7 +90,8 @@ def _own_rows(rows: Iterator[Any]) -> Iterator[dict[str, Any]]:
             if type(row) is not dict and not isinstance(row, Mapping):
                 raise ArgumentTypeError(f"The generator must yield dicts, but yielded a {type(row).__name__}.")
             row = dict(row)
-        for name, value in row.items():
-            if type(value) not in SCALARS:
-                row[name] = snapshot(value)
+        if len(row) < _WIDE or not all_scalars(row.values()):
+            for name, value in row.items():
+                if type(value) not in SCALARS:
+                    row[name] = snapshot(value)
         yield row

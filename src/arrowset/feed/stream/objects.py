@@ -2,35 +2,41 @@
 
 What a generator or a function gives is not encoded until an operation needs Arrow data. So tensors, images, tuples and
 objects of any other class come out of a stream as they went in, and no value depends on the others in its batch.
+
+Arrow data that a function was shown stays as objects too, so that the next stage and the reader do not decode it again.
+Such a column remembers its origin, and `typed` goes back to that without encoding anything.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from arrowset.errors import CastError
 from arrowset.formats.codec import codec_for
 from arrowset.formats.spec import PLAIN
+from arrowset.ops.function.lazy import are_identical
 from arrowset.schema.base import Values
-from arrowset.schema.encode import encode_column
 from arrowset.schema.objects import split_dicts
-from arrowset.table.gather import join
+from arrowset.table import gather
 from arrowset.table.selection import Range, Rows, Selection, selection_of
 from arrowset.table.stored import Stored
 from arrowset.table.view import Placed, View
 
 ABSENT: Any = object()  # Stands for a key that one row lacks and others have.
 _NULL = pa.null()
+_MOST_BYTES_COPIED = 1 << 20
 
 
 class Objects(Stored):
-    """With `gaps`, some of the `values` may be `ABSENT`. `hint` is the field that they were read from."""
+    """With `gaps`, some of the `values` may be `ABSENT`. `hint` is the field that they were read from.
+
+    `origin` is a column with the same values and a known type. Values that can be changed in place have none.
+    """
 
     row_bytes = 8.0
+    origin: Placed | None = None
 
     def __init__(self, values: list[Any], gaps: bool = False, hint: pa.Field | None = None) -> None:
         self.values, self.gaps, self.hint = values, gaps, hint
@@ -39,27 +45,50 @@ class Objects(Stored):
         return len(self.values)
 
     def gather(self, rows: Rows) -> list[Any]:
-        if isinstance(rows, range) and rows.step == 1:
-            return self.values[rows.start : rows.stop]
-        return list(map(self.values.__getitem__, rows if isinstance(rows, range) else rows.tolist()))
+        return _picked(self.values, rows)
 
 
 class _Key(Objects):
     """One key of `values`, which are dicts."""
 
-    def __init__(self, values: list[dict[str, Any]], gaps: bool, key: str) -> None:
-        super().__init__(values, gaps)
-        self.key = key
+    def __init__(self, values: list[dict[str, Any]], gaps: bool, key: str, source: "Source") -> None:
+        super().__init__(values, gaps, source.hints.get(key))
+        self.key, self._before = key, source.columns
 
     def gather(self, rows: Rows) -> list[Any]:
         return list(map(dict.get, super().gather(rows), repeat(self.key), repeat(ABSENT)))
+
+    @cached_property
+    def origin(self) -> Placed | None:  # type: ignore[override]
+        before, key = self._before, self.key
+        if before is not None and key in before and are_identical(self.gather(range(len(self))), before.column(key)):
+            return typed(before, key)
+        return None
+
+
+class Source(NamedTuple):
+    """What dicts remember of the Arrow columns that they were made from.
+
+    `columns` are those with an origin, as they were before any function changed the dicts. Of the others, whose values
+    may be large, there are only `hints`, and a function that replaces such a value must drop its hint.
+    """
+
+    columns: View | None
+    hints: Mapping[str, pa.Field]
+
+    def select(self, rows: Selection | Rows) -> "Source":
+        """The source of some of the dicts."""
+        return self if self.columns is None else Source(self.columns.select(rows), self.hints)
+
+
+NO_SOURCE = Source(None, {})
 
 
 class Dicts(View):
     """A batch of dicts that nothing else refers to. Its columns are not even listed until one is asked for."""
 
-    def __init__(self, rows: list[dict[str, Any]]) -> None:
-        self.rows, self.num_rows = rows, len(rows)
+    def __init__(self, rows: list[dict[str, Any]], source: Source = NO_SOURCE) -> None:
+        self.rows, self.num_rows, self.source = rows, len(rows), source
         self._selections = [Range(range(len(rows)))]
 
     @cached_property
@@ -67,7 +96,7 @@ class Dicts(View):
         rows, count = self.rows, len(set().union(*self.rows))
         names = rows[0] if len(rows[0]) == count else dict.fromkeys(chain.from_iterable(rows))
         gaps = sum(map(len, rows)) < count * len(rows)
-        return {name: (_Key(rows, gaps, name), 0) for name in names}
+        return {name: (_Key(rows, gaps, name, self.source), 0) for name in names}
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -77,7 +106,13 @@ class Dicts(View):
         chosen = selection_of(rows)
         if not len(chosen):  # No dict would be left to name the columns.
             return super().select(chosen)
-        return Dicts(Objects(self.rows).gather(chosen.resolve(range(len(chosen)))))
+        return Dicts(_picked(self.rows, chosen.resolve(range(len(chosen)))), self.source.select(chosen))
+
+
+def _picked(values: list[Any], rows: Rows) -> list[Any]:
+    if isinstance(rows, range) and rows.step == 1:
+        return values[rows.start : rows.stop]
+    return list(map(values.__getitem__, rows if isinstance(rows, range) else rows.tolist()))
 
 
 @lru_cache(16)
@@ -99,6 +134,22 @@ def objects_in(view: View, name: str) -> Objects | None:
     """The objects behind a column, unless it is Arrow data."""
     stored = view.locate(name)[0]
     return stored if isinstance(stored, Objects) else None
+
+
+def typed(view: View, name: str) -> Placed:
+    """A column, or its origin if it has one."""
+    placed = _, stored, selection = view.placed(name)
+    if isinstance(stored, Objects) and (origin := stored.origin):
+        return origin[0].with_name(name), origin[1], origin[2].then(selection)
+    return placed
+
+
+def with_types(view: View) -> View:
+    """`view` with the origin of each column that has one."""
+    is_new = isinstance(view, Dicts) and view.source.columns is None
+    if is_new or not any(getattr(view.locate(name)[0], "origin", None) for name in view.names):
+        return view
+    return View.of([typed(view, name) for name in view.names], view.num_rows)
 
 
 def columns_of(rows: Sequence[Mapping[str, Any]]) -> dict[str, Objects]:
@@ -128,33 +179,6 @@ def filled(view: View, name: str) -> Any:
     return [None if value is ABSENT else value for value in values] if objects and objects.gaps else values
 
 
-def encoded(view: View, names: Iterable[str], first_row: int = 0, declared: pa.Schema | None = None) -> View:
-    """`view` with those of the columns `names` that it has as Arrow data, in the types of `declared` if given."""
-    new = {}
-    for name in names:
-        if name in view and (objects := objects_in(view, name)):
-            field = declared.field(name) if declared else None
-            values = filled(view, name)
-            new[name] = place_arrow(
-                *encode_column(name, values, declared=field, hint=objects.hint, first_row=first_row)
-            )
-    return View.of([new.get(name) or view.placed(name) for name in view.names], view.num_rows) if new else view
-
-
-def encoded_where_possible(view: View, first_row: int = 0) -> View:
-    """The columns of `view` that Arrow can hold."""
-    placed = []
-    for name in view.names:
-        with suppress(CastError):
-            placed.append(encoded(view.project([name]), [name], first_row).placed(name))
-    return View.of(placed, view.num_rows)
-
-
-def table_of(view: View, first_row: int = 0) -> pa.Table:
-    """All of `view` as Arrow data."""
-    return encoded(view, view.names, first_row).table()
-
-
 def with_nulls(view: View, schema: pa.Schema) -> View:
     """`view` with a column of nulls for each field of `schema` that it lacks."""
     if all(name in view for name in schema.names):
@@ -172,8 +196,10 @@ def joined(views: Sequence[View]) -> View:
     """Batches end to end. A column whose type differs between them becomes objects, so that no value changes."""
     if len(views) == 1:
         return views[0]
-    if all(dicts := [dicts_in(view) for view in views]):
-        return Dicts(list(chain.from_iterable(dicts)))  # type: ignore[arg-type]
+    dicts = [view.rows for view in views if isinstance(view, Dicts) and view.source is NO_SOURCE]
+    if len(dicts) == len(views):
+        return Dicts(list(chain.from_iterable(dicts)))
+    views = list(map(with_types, views))
     names = dict.fromkeys(chain.from_iterable(view.names for view in views))
     return View.of([_joined_column(views, name) for name in names], sum(view.num_rows for view in views))
 
@@ -185,8 +211,14 @@ def _joined_column(views: Sequence[View], name: str) -> Placed:
     alike = all(field is not None and field.equals(fields[0], check_metadata=True) for field in fields)
     gaps = len(present) < len(views) or any(objects and objects.gaps for objects in held)
     if alike and not gaps and not any(held):
-        return place_arrow(fields[0], join([view.column(name) for view in views]))
+        return place_arrow(fields[0], _joined_data([view.column(name) for view in views]))
     values: list[Any] = []
     for view in views:
         values += python_values(view, name)
     return place(name, Objects(values, gaps, fields[0] if alike else None))
+
+
+def _joined_data(parts: Sequence[Values]) -> Values:
+    """Small parts are copied into one chunk, from which rows are gathered soonest."""
+    chunks = gather.chain(parts)
+    return chunks if chunks.nbytes > _MOST_BYTES_COPIED else gather.join(parts)

@@ -9,15 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from arrowset.feed.stream.objects import (
-    Objects,
-    encoded_where_possible,
-    filled,
-    objects_in,
-    place,
-    table_of,
-    without_rows,
-)
+from arrowset.feed.stream.converting import encoded_where_possible, table_of
+from arrowset.feed.stream.objects import Objects, filled, objects_in, place, typed, with_types, without_rows
 from arrowset.feed.stream.stage import MOST_ROWS, Batches, Cursor, Demand, Mixing, Stage
 from arrowset.ops.group import grouped, run_starts
 from arrowset.ops.pack import Packing
@@ -65,6 +58,7 @@ class Grouped(Stage):
 
 
 def _lists(view: View, bounds: IndexArray) -> View:
+    view = with_types(view)
     arrow = [name for name in view.names if not objects_in(view, name)]
     lists, spans = View.from_table(grouped(view.project(arrow).table(), bounds)), list(pairwise(bounds.tolist()))
     placed = []
@@ -95,7 +89,7 @@ class Packed(Stage):
     def _tokens(self, view: View, start: int, carry: pa.Table | None) -> pa.Table:
         """The columns that may be packed. After the first batch they are known, and so are their types."""
         if carry is not None:
-            placed = [view.placed(name) for name in carry.column_names]
+            placed = [typed(view, name) for name in carry.column_names]
             for at, (field, stored, _) in enumerate(placed):
                 if isinstance(stored, Objects) and stored.hint is None:
                     placed[at] = place(field.name, Objects(filled(view, field.name), hint=carry.field(at)))

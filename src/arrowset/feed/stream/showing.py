@@ -1,12 +1,12 @@
 """A batch as users see it, in a format: the codecs of a dataset, extended to columns of objects."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from arrowset.errors import CastError
-from arrowset.feed.stream.objects import ABSENT, dicts_in, encoded, filled, objects_in, table_of
+from arrowset.feed.stream.converting import as_rows, encoded, table_of
+from arrowset.feed.stream.objects import dicts_in, filled, objects_in, with_types
 from arrowset.formats.backends import BACKENDS
 from arrowset.formats.codec import Codec, codec_for, transpose
 from arrowset.formats.spec import Format
@@ -16,10 +16,16 @@ from arrowset.table.view import View
 _PACKAGES = {"jax": "jaxlib"}  # Where a format's tensors are defined, if not under its own name.
 
 
+def for_format(view: View, format: Format) -> View:
+    """`view` as it is converted soonest: every format but the plain one starts from Arrow data."""
+    return view if format.type is None else with_types(view)
+
+
 def rows_of(view: View, format: Format) -> list[Any]:
     """Each row on its own, for the stream's reader to keep."""
     if format.type is None and (dicts := dicts_in(view)):
         return dicts
+    view = for_format(view, format)
     codec = codec_for(view.schema, format)
     if not codec.by_column:
         table = table_of(view)
@@ -29,6 +35,7 @@ def rows_of(view: View, format: Format) -> list[Any]:
 
 def batches_of(view: View, format: Format, size: int) -> list[Any]:
     """The rows in batches of `size`."""
+    view = for_format(view, format)
     codec, starts = codec_for(view.schema, format), range(0, view.num_rows, size)
     if codec.by_column:
         return transpose({name: column_in_batches(view, name, codec, size) for name in codec.names}, len(starts))
@@ -54,17 +61,6 @@ def column_in_batches(view: View, name: str, codec: Codec, size: int) -> list[An
         return [codec.column(name, chunk.slice(start, size)) for start in starts]
     span = codec.converter(name).spanner(chunk)
     return [span(start, min(start + size, view.num_rows)) for start in starts]
-
-
-def as_rows(view: View, columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
-    """The rows of the converted `columns` of `view`, each with the keys that it came with."""
-    rows = transpose(columns, view.num_rows)
-    for name in columns:
-        if (objects := objects_in(view, name)) and objects.gaps:
-            for row, value in zip(rows, view.column(name), strict=True):
-                if value is ABSENT:
-                    del row[name]
-    return rows
 
 
 def column_of(view: View, name: str, codec: Codec, batched: bool) -> Any:

@@ -9,7 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from arrowset.errors import ColumnError, listed
-from arrowset.feed.stream.objects import Dicts, Objects, dicts_in, encoded, objects_in, place
+from arrowset.feed.stream.converting import decoded, encoded
+from arrowset.feed.stream.objects import Dicts, Objects, objects_in, place
 from arrowset.ops.cast import Cast, relabel_media
 from arrowset.ops.function.call import Call
 from arrowset.ops.specs import filter_op, map_op
@@ -29,15 +30,18 @@ class Rearrange:
     argument: Any
 
     def __call__(self, batch: View, start: int) -> View:
-        return self.function(batch, self.argument)
+        output = self.function(batch, self.argument)
+        if isinstance(batch, Dicts) and not isinstance(output, Dicts) and len(output.names) < len(batch.names):
+            return decoded(output, output.names)  # Or else they would hold on to the whole dicts.
+        return output
 
 
 def without(view: View, names: tuple[str, ...]) -> View:
     """`remove_columns`. A stream's rows need not all have the same columns, so those that are missing do no harm."""
-    if dicts := dicts_in(view):
-        for row, name in product(dicts, names):
+    if isinstance(view, Dicts):
+        for row, name in product(view.rows, names):
             row.pop(name, None)
-        return Dicts(dicts)
+        return Dicts(view.rows, view.source)
     return view.project([name for name in view.names if name not in names])
 
 
