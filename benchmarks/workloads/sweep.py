@@ -1,6 +1,7 @@
 """Every method of `Dataset` and `DatasetDict` over every shape of data, to find the cases that nobody tuned for."""
 
 import copy
+import os
 import pickle
 import resource
 from collections.abc import Callable, Iterator
@@ -208,8 +209,14 @@ def beyond_memory(bench: Bench):
         "flatten_indices": lambda lib, ds: ds.shuffle(0).flatten_indices(),
     }
     calls = briefly(calls) | {"iterate shuffled": lambda lib, ds: sum(len(b["id"]) for b in ds.shuffle(0).iter(256))}
+
+    def settled(library: Any) -> Any:
+        dataset = shape.open(library)
+        os.sync()  # Or the first side would wait for the disk to take the inputs.
+        return dataset
+
     for name, call in calls.items():
-        sweep(bench, shape, {name: memory_limit(500 << 20)(call)}, shape.open)
+        sweep(bench, shape, {name: memory_limit(500 << 20)(call)}, settled)
 
 
 @contextmanager

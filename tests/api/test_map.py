@@ -367,3 +367,19 @@ def test_an_async_function_may_fill_one_dict_for_every_row():
         return shared
 
     assert numbers().map(fill)["n"] == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_arrow_columns_that_come_back_untouched_are_not_written(shuffled, tmp_path):
+    rows = [{"a": n, "b": -n, "text": f"t{n}", "pair": {"x": n}} for n in range(50)]
+    Dataset.from_list(rows).save_to_disk(tmp_path / "saved")
+    ds = Dataset.load_from_disk(tmp_path / "saved")
+    ds = ds.shuffle(0) if shuffled else ds
+
+    def swap(table):
+        return table.rename_columns(["b", "a", "text", "pair"])
+
+    result = ds.with_format("arrow").map(swap, batched=True, batch_size=7).with_format(None)
+    assert result.to_list() == [row | {"a": row["b"], "b": row["a"]} for row in ds]
+    assert result.column_names == ["b", "a", "text", "pair"]
+    assert result.select_columns(["text", "pair"]).cache_files == ds.cache_files

@@ -16,6 +16,7 @@ from arrowset.table.buffers import mask_of
 from arrowset.table.view import View
 
 _BATCHES_AT_ONCE = 16
+_BYTES_AT_ONCE = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Filter:
         if self.grain is None:
             return rows
         # A filter's output is small, so several batches go at once, and share the runner's cost for each unit.
-        return rows * max(min(source.project(self.reads(source)).rows_in() // rows, _BATCHES_AT_ONCE), 1)
+        return rows * max(min(source.project(self.reads(source)).rows_in(_BYTES_AT_ONCE) // rows, _BATCHES_AT_ONCE), 1)
 
     def __call__(self, batch: View, start: int) -> Change:
         masks = [self._mask(outcome) for outcome in self.call(batch, start, watched=False)]

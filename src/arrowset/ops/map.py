@@ -1,7 +1,7 @@
 """`map` with a function. It writes only the columns that the function changes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -57,6 +57,8 @@ class Map:
             change = self._updating(outcome)
         else:
             change = _replacing([self._whole(outcome, index) for index in range(len(outcome.results))])
+            if self.call.batched and self.call.format.type == "arrow":
+                change = _without_untouched(change, outcome.cells.table)
         return change if self.features is None else declare(change, batch, self.features, outcome.start)
 
     def _updating(self, outcome: Outcome) -> Change:
@@ -110,6 +112,21 @@ def _with_named_index(frame: Any) -> Any:
     """A pandas frame with the columns that `groupby` or `set_index` moved to its index."""
     names = [name for name in frame.index.names if name is not None and name not in frame.columns]
     return frame.assign(**{str(name): frame.index.get_level_values(name) for name in names}) if names else frame
+
+
+def _without_untouched(change: Change, given: pa.Table) -> Change:
+    """`change`, keeping instead of writing the columns that still lie where those of `given` do."""
+    new, untouched = change.new, []
+    for name in set(new.column_names).intersection(given.column_names):
+        if new.field(name).equals(given.field(name), check_metadata=True):
+            ours, theirs = new.column(name), given.column(name)
+            if _places(ours) == _places(theirs) and (not ours.type.num_fields or ours.equals(theirs)):
+                untouched.append(name)
+    return replace(change, new=new.drop_columns(untouched))
+
+
+def _places(values: pa.ChunkedArray) -> list[Any]:
+    return [(each.offset, len(each), [part and part.address for part in each.buffers()]) for each in values.chunks]
 
 
 def _replacing(tables: Sequence[pa.Table]) -> Change:

@@ -110,8 +110,9 @@ def _as_column(name: str, values: Any) -> list[Any] | np.ndarray | Typed:
 def _from_series(series: Any, nan_is_null: bool) -> Any:
     """The values of a pandas Series. Among objects, NaN is always pandas' mark for a missing value."""
     if series.dtype == object:
-        missing = series.isna().tolist()
-        return [None if absent else value for value, absent in zip(series.tolist(), missing, strict=True)]
+        objects = series.to_numpy(copy=True)
+        objects[series.isna().to_numpy()] = None
+        return objects.tolist()
     if isinstance(series.dtype, np.dtype):
         return pa.array(series.to_numpy(copy=True), from_pandas=nan_is_null)
     return pa.array(series)

@@ -177,13 +177,13 @@ def split_dicts(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]] | Non
 
 
 def _ndarrays(values: list[Any], goal: Goal) -> Typed:
-    layouts = [(value.dtype, value.shape[1:], value.ndim, type(value)) for value in values]
-    if layouts.count(layouts[0]) == len(layouts):
+    keys = list(map(operator.attrgetter("dtype", "ndim", "__class__"), values))
+    are_alike = keys.count(keys[0]) == len(keys)
+    if are_alike and (values[0].ndim < 2 or len({value.shape[1:] for value in values}) == 1):
         return _like_ndarrays(values, goal)
-    keys: list[Any] = [(dtype, ndim, kind) for dtype, _, ndim, kind in layouts]
     if not all(map(is_plain, values)):
         return encode_objects([value.tolist() for value in values], goal)
-    if keys.count(keys[0]) == len(keys):
+    if are_alike:
         return _lists(list(map(list, values)), goal)
     return _in_groups(values, keys, goal, lambda _: _ndarrays)
 

@@ -141,7 +141,7 @@ class Call:
     def _eager_arguments(self, cells: Cells) -> list[Iterable[Any]]:
         if cells.codec.by_column:
             return [cells[name] for name in self.input_columns]
-        table = cells.batch.project(self.reads(cells.batch)).table()
+        table = cells.table = cells.batch.project(self.reads(cells.batch)).table()
         codec = codec_for(table.schema, self.format)
         inputs = [codec.batch(table)] if self.batched else codec.rows(table)
         return [[each[name] for each in inputs] for name in self.input_columns] or [inputs]

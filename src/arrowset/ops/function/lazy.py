@@ -24,6 +24,7 @@ class Cells:
     """The columns of `batch` that have been read, each as a sequence with one value for each call."""
 
     dicts: Sequence[dict[str, Any]] = ()  # The argument of each call, if the calls get real dicts.
+    table: pa.Table | None = None  # What the arguments were made of, in a format that is not lazy.
 
     def __init__(self, batch: View, codec: Codec, batched: bool, watched: bool) -> None:
         self.read: dict[str, Sequence[Any]] = {}
