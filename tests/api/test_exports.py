@@ -263,6 +263,14 @@ def test_parquet_has_dictionaries_only_for_values_that_repeat(rich, tmp_path):
     assert with_dictionaries(rich.repeat(1500)) == with_dictionaries(rich.repeat(1500), use_dictionary=True)
 
 
+def test_a_query_widens_its_types_across_fetches():
+    rows = [(row, None if row < 150 else row / 2, "x" * row) for row in range(400)]
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute("CREATE TABLE t (a, b, c)")
+        connection.executemany("INSERT INTO t VALUES (?, ?, ?)", rows)
+        assert [tuple(row.values()) for row in Dataset.from_sql("t", connection)] == rows
+
+
 def test_sql():
     dataset = Dataset.from_dict({**PLAIN, "tags": NESTED["tags"]})
     with closing(sqlite3.connect(":memory:")) as connection:

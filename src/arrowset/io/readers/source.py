@@ -120,10 +120,13 @@ class FileSource:
 
     def _wanted(self, schema: pa.Schema) -> pa.Schema:
         """The fields of `schema` that `columns` asks for. They must all be there."""
-        for name in self.columns or ():
-            if name not in schema.names:
+        if self.columns is None:
+            return schema
+        present, wanted = set(schema.names), set(self.columns)
+        for name in self.columns:
+            if name not in present:
                 raise missing_column(name, schema.names)
-        return schema if self.columns is None else pa.schema([field for field in schema if field.name in self.columns])
+        return pa.schema([field for field in schema if field.name in wanted])
 
     def _shape(self, table: pa.Table, first_row: int = 0) -> pa.Table:
         """Keep the wanted columns that `table` has, and give them their declared types."""

@@ -134,7 +134,7 @@ class CellSource(DecodingSource):
         for name in wanted:
             if name not in present and (self.declared is not None or name not in self._all_names):
                 raise missing_column(name, names)
-        return sorted(present.intersection(wanted), key=names.index)
+        return list(filter(set(wanted).__contains__, names))
 
     @cached_property
     def _all_names(self) -> set[str]:
