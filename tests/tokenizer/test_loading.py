@@ -60,6 +60,19 @@ def test_overrides(name, overrides):
     assert_same(Tokenizer.from_pretrained(name, **overrides), auto(name, **overrides))
 
 
+@pytest.mark.parametrize("overrides", [{}, {"add_bos_token": True}])
+def test_assigning_the_flags_for_the_ends_of_a_row(overrides):
+    oracle = auto(GPT2, **overrides)
+    mine = Tokenizer.from_pretrained(GPT2, **overrides), Tokenizer(oracle)
+    for flag, value in (("add_eos_token", True), ("add_bos_token", False)):
+        setattr(oracle, flag, value)
+        for tokenizer in mine:
+            setattr(tokenizer, flag, value)
+            assert (tokenizer.add_bos_token, tokenizer.add_eos_token) == (oracle.add_bos_token, True)
+            assert tokenizer.encode("a") == oracle.encode("a")
+            assert tokenizer(TEXTS, TEXTS).input_ids == oracle(TEXTS, TEXTS).input_ids
+
+
 def stand_in(kind):
     special = ["<pad>", "</s>", "<unk>", "<s>", "<|endoftext|>"]
     options = {"vocab_size": 400, "special_tokens": special, "show_progress": False}

@@ -15,7 +15,7 @@ from arrowset.schema.arrays import offsets_of
 from arrowset.tokenizer.pipeline import Pipeline
 from arrowset.tokenizer.plan import SAMPLES, Plan
 from arrowset.tokenizer.ragged import Ragged
-from arrowset.tokenizer.runs import Ints, mask_of, take_runs
+from arrowset.tokenizer.runs import Ints, covered, take_runs
 from arrowset.tokenizer.template import SPECIAL, Piece, count_special
 from arrowset.tokenizer.texts import Texts
 from arrowset.tokenizer.trimming import space_counts, trim
@@ -136,7 +136,7 @@ class Layout:
         values = self._fill(fills, dtype)
         for (index, _), tokens in zip(texts, kept, strict=True):
             starts = self._run_bounds[index : -1 : len(self.pieces)]
-            values[mask_of(starts, self.runs[:, index], len(values))] = tokens
+            values[covered(starts, self.runs[:, index], len(values))] = tokens
         return values
 
     def _compose_pairs(self, sources: Sequence[Any]) -> NDArray[np.int32]:

@@ -11,7 +11,7 @@ from arrowset.schema.arrays import offsets_of
 from arrowset.tokenizer.batch_encoding import BatchEncoding
 from arrowset.tokenizer.plan import Plan
 from arrowset.tokenizer.ragged import Ragged
-from arrowset.tokenizer.runs import Ints, mask_of
+from arrowset.tokenizer.runs import Ints, covered
 
 _KINDS = {"torch": "pt", "numpy": "np"}
 
@@ -72,6 +72,6 @@ def _as_ragged(rows: list[list[int]], missing: Ints, fill: int, left: bool) -> R
     lengths = np.fromiter(map(len, rows), np.int64)
     bounds = offsets_of(lengths + missing)
     values = np.full(bounds[-1], fill, np.int64)
-    held = mask_of(bounds[:-1] + missing * left, lengths, len(values))
+    held = covered(bounds[:-1] + missing * left, lengths, len(values))
     values[held] = np.fromiter(chain.from_iterable(rows), np.int64, lengths.sum())
     return Ragged(values, bounds)

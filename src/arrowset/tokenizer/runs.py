@@ -18,7 +18,7 @@ def positions(starts: Ints | int, lengths: Ints) -> Ints:
     return found
 
 
-def mask_of(starts: Ints, lengths: Ints, size: int) -> NDArray[np.bool_]:
+def covered(starts: Ints, lengths: Ints, size: int) -> NDArray[np.bool_]:
     """Which of `size` positions the runs cover. They are in order and do not overlap."""
     counts = np.empty(2 * len(starts) + 1, np.int64)
     counts[:-1:2] = starts
@@ -35,4 +35,4 @@ def take_runs(values: NDArray[Any], starts: Ints, lengths: Ints) -> NDArray[Any]
     if not (starts[1:] >= (starts + lengths)[:-1]).all():
         return values.take(positions(starts, lengths))
     # NumPy copies what a mask selects a stretch at a time, several times faster than by index.
-    return values if lengths.sum() == len(values) else values[mask_of(starts, lengths, len(values))]
+    return values if lengths.sum() == len(values) else values[covered(starts, lengths, len(values))]

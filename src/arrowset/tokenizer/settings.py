@@ -1,12 +1,13 @@
 """The settings of a tokenizer that lie outside its pipeline, under the names that transformers gives them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 # What transformers stores when a model has no length limit. It takes anything past `_LIMITED` to mean the same.
 UNLIMITED = int(1e30)
 _LIMITED = int(1e20)
 
 ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
+END_FLAGS = ("add_bos_token", "add_eos_token")
 
 
 @dataclass(eq=False, repr=False)
@@ -33,3 +34,6 @@ class Settings:
     def length_limit(self) -> int | None:
         """`model_max_length`, or None if there is none."""
         return None if self.model_max_length > _LIMITED else int(self.model_max_length)
+
+
+SETTINGS = tuple(each.name for each in fields(Settings))

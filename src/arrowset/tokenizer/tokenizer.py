@@ -1,23 +1,36 @@
 """`Tokenizer`: the interface of a transformers tokenizer, on the engine and on arrays."""
 
 import copy
-import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from arrowset.errors import ArgumentError, TokenizerError
+from arrowset.tokenizer.backends import twin
 from arrowset.tokenizer.batch_encoding import BatchEncoding
 from arrowset.tokenizer.calling import Call
 from arrowset.tokenizer.padding import pad_rows
 from arrowset.tokenizer.pipeline import Pipeline
 from arrowset.tokenizer.plan import Options, Plan, make_plan
-from arrowset.tokenizer.settings import Settings
+from arrowset.tokenizer.settings import END_FLAGS, SETTINGS, Settings
 from arrowset.tokenizer.sources import pretrained, wrapped
 from arrowset.tokenizer.vocabulary import Vocabulary
 
 _MOST_CALLS = 64
+
+
+def _end_flag(flag: str) -> property:
+    def write(self: "Tokenizer", value: bool) -> None:
+        from arrowset.tokenizer.sources.families import frame_by_flags
+
+        self._end_flags = self._end_flags | {flag: bool(value)}
+        backend = twin(self._pipeline.backend)
+        backend.post_processor = frame_by_flags(backend, self.special_tokens_map | self._end_flags)
+        self._pipeline = Pipeline(backend)
+
+    doc = "Assigning this replaces the special tokens of a row with those of `add_bos_token` and `add_eos_token`."
+    return property(lambda self: self._end_flags[flag], write, doc=doc)
 
 
 class Tokenizer(Vocabulary):
@@ -32,6 +45,8 @@ class Tokenizer(Vocabulary):
     """
 
     is_fast = True
+    add_bos_token = _end_flag("add_bos_token")
+    add_eos_token = _end_flag("add_eos_token")
 
     def __init__(self, tokenizer: Any) -> None:
         if isinstance(tokenizer, Tokenizer):
@@ -41,6 +56,7 @@ class Tokenizer(Vocabulary):
 
     def _start(self, pipeline: Pipeline, settings: dict[str, Any], name: str) -> None:
         self._marks_language = settings.pop("marks_language", False)
+        self._end_flags = {flag: bool(settings.pop(flag, False)) for flag in END_FLAGS}
         Settings.__init__(self, **settings)
         self.name_or_path = name
         self._pipeline = pipeline
@@ -239,8 +255,7 @@ class Tokenizer(Vocabulary):
         return pad_rows(encoded_inputs, self._call((*options, False, return_attention_mask)).plan, return_tensors)
 
     def _settings(self) -> dict[str, Any]:
-        settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(Settings)}
-        return settings | self.special_tokens_map
+        return {name: getattr(self, name) for name in SETTINGS} | self.special_tokens_map
 
     def __fingerprint__(self) -> object:
         return self._pipeline, self._settings()

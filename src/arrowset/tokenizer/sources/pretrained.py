@@ -1,6 +1,5 @@
 """A tokenizer's folder, read as transformers reads it and written so that transformers can."""
 
-import dataclasses
 import json
 import os
 import warnings
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from arrowset.errors import ArgumentTypeError, TokenizerError, listed
 from arrowset.tokenizer.backends import added_tokens, parse_backend
 from arrowset.tokenizer.pipeline import Pipeline
-from arrowset.tokenizer.settings import ROLES, Settings
+from arrowset.tokenizer.settings import END_FLAGS, ROLES, SETTINGS
 from arrowset.tokenizer.sources.hub import find_folder
 from arrowset.tokenizer.sources.wrapped import settings_of
 
@@ -19,10 +18,8 @@ if TYPE_CHECKING:
 
 Loaded = tuple[Pipeline, dict[str, Any]]
 
-_SETTINGS = tuple(field.name for field in dataclasses.fields(Settings))
-_FLAGS = ("add_bos_token", "add_eos_token")
 _OVERRIDES = (
-    *_SETTINGS, *_FLAGS, "additional_special_tokens", "add_prefix_space", "trim_offsets", "do_lower_case",
+    *SETTINGS, *END_FLAGS, "additional_special_tokens", "add_prefix_space", "trim_offsets", "do_lower_case",
     "strip_accents", "tokenize_chinese_chars", "legacy", "extra_ids",
 )  # fmt: skip
 
@@ -45,7 +42,7 @@ def load(name: str, subfolder: str, hub: dict[str, Any], overrides: dict[str, An
     has_pipeline = (folder / "tokenizer.json").is_file()
     backend = _read_backend(folder / "tokenizer.json") if has_pipeline else families.read_vocabulary(folder)
     if has_pipeline:
-        config = {key: value for key, value in config.items() if key not in _FLAGS}
+        config = {key: value for key, value in config.items() if key not in END_FLAGS}
     declared = config.get("tokenizer_class") or model.get("tokenizer_class")
     byte_level = backend is not None and "ByteLevel" in str(backend.pre_tokenizer)
     family = families.choose_family(name, model.get("model_type") or "", declared, byte_level)
@@ -68,10 +65,10 @@ def load(name: str, subfolder: str, hub: dict[str, Any], overrides: dict[str, An
         family.rebuild(backend, config)
     if family.frame:
         backend.post_processor = family.frame(backend, config)
-    elif backend.post_processor is None or any(flag in config for flag in _FLAGS):
+    elif backend.post_processor is None or any(flag in config for flag in END_FLAGS):
         backend.post_processor = families.frame_by_flags(backend, config)
     backend.encode_special_tokens = bool(config.get("split_special_tokens"))
-    settings = {key: config[key] for key in _SETTINGS if config.get(key) is not None}
+    settings = {key: config[key] for key in SETTINGS + END_FLAGS if config.get(key) is not None}
     return Pipeline(backend), settings | {"marks_language": "src_lang" in config}
 
 

@@ -1,12 +1,11 @@
 """Copying the pipeline and the settings out of another library's tokenizer object."""
 
 import copy
-import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from arrowset.errors import ArgumentTypeError, TokenizerError
 from arrowset.tokenizer.pipeline import Pipeline
-from arrowset.tokenizer.settings import Settings
+from arrowset.tokenizer.settings import END_FLAGS, SETTINGS
 
 if TYPE_CHECKING:
     import tokenizers
@@ -34,7 +33,7 @@ def read(tokenizer: Any, borrow: bool = False) -> tuple[Pipeline, dict[str, Any]
                 f"{kind.__name__} changes how texts are encoded in Python code of its own. Call it in `map`, or pass "
                 "its `backend_tokenizer` to do without that code."
             )
-    names = [field.name for field in dataclasses.fields(Settings)]
+    names = SETTINGS + END_FLAGS
     settings = {name: copy.copy(getattr(tokenizer, name)) for name in names if hasattr(tokenizer, name)}
     settings["marks_language"] = hasattr(tokenizer, "src_lang")
     return Pipeline.of(tokenizer.backend_tokenizer, borrow), settings
