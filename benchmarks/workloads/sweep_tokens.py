@@ -204,6 +204,24 @@ def small_datasets(bench):
             bench.compare(f"{family}, 100 rows {place}: tokenize, new", mine, peer, check=digest)
 
 
+@workload(GROUP)
+def many_splits(bench):
+    from transformers import AutoTokenizer
+
+    texts, folder = {"text": bench.lines(megabytes=1)[:100]}, bench.folder / "tokenizer"
+    auto(GPT2).save_pretrained(folder)
+    ours, theirs = (
+        library.DatasetDict({f"split{number}": library.Dataset.from_dict(texts) for number in range(20)})
+        for library in bench.libraries
+    )
+    bench.compare(
+        "GPT-2, 20 splits of 100 rows: load and tokenize",
+        partial(ours.tokenize, folder),
+        lambda: by_map(theirs, AutoTokenizer.from_pretrained(folder), "text", {}),
+        check=lambda splits: list(map(digest, splits.values())),
+    )
+
+
 def grouped(dataset):
     def group(batch):
         joined = {key: list(chain.from_iterable(rows)) for key, rows in batch.items()}

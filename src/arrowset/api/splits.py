@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from os import PathLike
 from textwrap import indent
 from typing import Any, ClassVar, Self
 
@@ -77,7 +78,11 @@ class Splits(dict[Any, Any]):
 
     def tokenize(self, tokenizer: Any, column: str = "text", pair_column: str | None = None, **options: Any) -> Self:
         """Tokenize every split. `options` are those of `Dataset.tokenize`."""
-        return self._each("tokenize", without(locals(), "options") | options)
+        if isinstance(tokenizer, str | PathLike):
+            from arrowset.tokenizer.tokenizer import as_tokenizer
+
+            tokenizer = as_tokenizer(tokenizer)  # Once, for all the splits.
+        return self._each("tokenize", {"tokenizer": tokenizer, "column": column, "pair_column": pair_column} | options)
 
     def pack(self, length: int, strategy: str = "split", **options: Any) -> Self:
         """Pack every split. `options` are those of `Dataset.pack`."""
