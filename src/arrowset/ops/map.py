@@ -116,13 +116,13 @@ def _with_named_index(frame: Any) -> Any:
 
 def _without_untouched(change: Change, given: pa.Table) -> Change:
     """`change`, keeping instead of writing the columns that still lie where those of `given` do."""
-    new, untouched = change.new, []
+    new, untouched = change.new, set()
     for name in set(new.column_names).intersection(given.column_names):
         if new.field(name).equals(given.field(name), check_metadata=True):
             ours, theirs = new.column(name), given.column(name)
             if _places(ours) == _places(theirs) and (not ours.type.num_fields or ours.equals(theirs)):
-                untouched.append(name)
-    return replace(change, new=new.drop_columns(untouched))
+                untouched.add(name)
+    return replace(change, new=new.select([name for name in new.column_names if name not in untouched]))
 
 
 def _places(values: pa.ChunkedArray) -> list[Any]:

@@ -19,10 +19,11 @@ from arrowset.schema.arrays import from_numpy, to_numpy
 from arrowset.schema.base import Values
 from arrowset.table.buffers import BINARIES, BOOL, NUMBERS, STRINGS, mask_of, offsets
 from arrowset.table.gather import join
-from arrowset.table.selection import IndexArray
+from arrowset.table.selection import IndexArray, as_array, as_slice, in_ranges
 
 _LEAST_ROWS = 2000
 _LEAST_ROWS_A_THREAD = 20_000
+_BLOCK_ROWS = 1 << 15  # So that temporary arrays stay in the processor's cache.
 _WORD = 8
 
 Codes = NDArray[np.uint64]
@@ -42,7 +43,9 @@ def stable_order(table: pa.Table, keys: Sequence[SortKey], nulls_first: bool) ->
         if (coded := _ranked(table.column(key.column), key.descending, nulls_first, free_bits)) is None:
             break
         more, bits, exact = coded
-        codes = more if codes is None else codes << np.uint64(bits) | more
+        if codes is not None:
+            more |= np.left_shift(codes, np.uint64(bits), out=codes)
+        codes = more
         free_bits -= bits
         if not exact:
             break
@@ -50,12 +53,14 @@ def stable_order(table: pa.Table, keys: Sequence[SortKey], nulls_first: bool) ->
     if codes is None:
         return _arrow_order(table, keys, nulls_first)
     codes <<= np.uint64(row_bits)
-    codes |= np.arange(len(codes), dtype=np.uint64)
+    for rows in in_ranges(len(codes), _BLOCK_ROWS):
+        codes[as_slice(rows)] |= as_array(rows).view(np.uint64)
     codes.sort()
-    order = (codes & np.uint64((1 << row_bits) - 1)).view(np.int64)
+    order = np.bitwise_and(codes, np.uint64((1 << row_bits) - 1), out=codes if settled == len(keys) else None)
     if settled < len(keys):
-        _settle_ties(order, codes >> np.uint64(row_bits), table, keys, nulls_first)
-    return order
+        codes >>= np.uint64(row_bits)
+        _settle_ties(order.view(np.int64), codes, table, keys, nulls_first)
+    return order.view(np.int64)
 
 
 def _ranked(column: Values, descending: bool, nulls_first: bool, free_bits: int) -> tuple[Codes, int, bool] | None:
@@ -130,23 +135,25 @@ def _codes(array: pa.Array) -> tuple[Codes, bool] | None:
         values = bits.view(unsigned) ^ ((bits >> (8 * values.itemsize - 1)).view(unsigned) | sign)
     elif values.dtype.kind == "i":
         values = values.view(unsigned) ^ sign
-    return values.astype(np.uint64), True
+    return values.astype(np.uint64, copy=not values.flags.owndata), True
 
 
 def _leading_bytes(array: pa.Array) -> Codes:
     """The first eight bytes of each string, after those that all of them share."""
-    bounds = np.asarray(offsets(array), np.int64)
+    bounds = np.asarray(offsets(array))
     data = array.buffers()[2] or b""
     if len(data) < _WORD:
         data = bytes(data).ljust(_WORD)
     words = np.ndarray(len(data) - _WORD + 1, ">u8", data, strides=(1,))
     masks = np.array([(1 << 64) - (1 << 8 * (_WORD - size)) for size in range(_WORD + 1)], np.uint64)
-    starts, lengths = bounds[:-1], np.diff(bounds)
+    codes, skipped, shortest = np.empty(len(array), np.uint64), 0, int(np.diff(bounds).min())
     while True:
-        inside = np.minimum(starts, len(words) - 1)  # A word that would pass the end is read earlier, and shifted.
-        codes: Codes = words[inside].astype(np.uint64) << (8 * (starts - inside)).view(np.uint64)
-        codes &= masks[np.minimum(lengths, _WORD)]
-        shared = min((64 - int(codes.min() ^ codes.max()).bit_length()) // 8, int(lengths.min()))
+        for rows in in_ranges(len(array), _BLOCK_ROWS):
+            starts = bounds[rows.start : rows.stop].astype(np.int64) + skipped
+            inside = np.minimum(starts, len(words) - 1)  # A word that would pass the end is read earlier, and shifted.
+            block = words[inside].astype(np.uint64) << (8 * (starts - inside)).view(np.uint64)
+            codes[as_slice(rows)] = block & masks[np.minimum(bounds[rows.start + 1 : rows.stop + 1] - starts, _WORD)]
+        shared = min((64 - int(codes.min() ^ codes.max()).bit_length()) // 8, shortest - skipped)
         if not shared:
             return codes
-        starts, lengths = starts + shared, lengths - shared
+        skipped += shared

@@ -1,6 +1,5 @@
 """`Features`, the types of a dataset's columns, and every feature class under one name."""
 
-import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -98,7 +97,17 @@ class Features(dict[str, FeatureType]):
 
     def copy(self) -> Self:
         """A deep copy."""
-        return copy.deepcopy(self)
+        return self._copied(self.items())
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()
+
+    @classmethod
+    def _copied(cls, columns: Iterable[tuple[str, FeatureType]]) -> Self:
+        """Copies of the given features, under their names."""
+        features = cls()
+        features.update((name, _copy_of(feature)) for name, feature in columns)
+        return features
 
     def encode_example(self, example: Mapping[str, Any]) -> dict[str, Any]:
         """A row in its stored form: labels for names, text for `Json`, files for images and sound."""
@@ -158,6 +167,10 @@ def fields_of(feature: FeatureType) -> dict[str, FeatureType] | None:
     """The fields that flattening makes of `feature`, or None if it stays whole."""
     flat = feature.flatten() if hasattr(feature, "flatten") else feature
     return flat if isinstance(flat, dict) else None
+
+
+def _copy_of(feature: FeatureType) -> FeatureType:
+    return Value(feature.dtype, feature.id) if type(feature) is Value else from_json(to_json(as_feature(feature)))
 
 
 def _encode(feature: FeatureType, value: Any) -> Any:

@@ -18,7 +18,6 @@ from arrowset.schema.containers import map_leaves
 from arrowset.schema.features import Features
 from arrowset.schema.implied import FEATURE_KEY, exported_schema, foreign_features, implied_feature
 from arrowset.schema.media import FILE_LAYOUT, FileFeature
-from arrowset.schema.scalars import Value
 
 
 def feature_of(field: pa.Field) -> FeatureType:
@@ -49,13 +48,7 @@ def field_of(name: str, feature: FeatureType) -> pa.Field:
 
 def features_of(schema: pa.Schema) -> Features:
     """A fresh copy of the features of an internal schema."""
-    features = Features()
-    features.update(zip(schema.names, map(_copy_of, map(feature_of, schema)), strict=True))
-    return features
-
-
-def _copy_of(feature: FeatureType) -> FeatureType:
-    return Value(feature.dtype, feature.id) if type(feature) is Value else from_json(to_json(feature))
+    return Features._copied(zip(schema.names, map(feature_of, schema), strict=True))
 
 
 def schema_of(features: Mapping[str, FeatureType]) -> pa.Schema:
