@@ -256,7 +256,7 @@ def test_a_batch_that_failed_is_not_counted_and_stop_iteration_does_not_end_the_
 
 def test_leaving_early_leaves_no_thread():
     before = set(threading.enumerate())
-    for _ in numbered(1000).loader(2, shuffle=True):
+    for _ in Dataset.from_dict({"id": np.arange(100_000)}).loader(2, shuffle=True):
         assert set(threading.enumerate()) > before
         break
     assert set(threading.enumerate()) == before

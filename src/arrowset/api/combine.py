@@ -24,8 +24,8 @@ def concatenate_datasets(
         raise ArgumentError(f"axis must be 0, for rows, or 1, for columns, not {axis!r}.")
     dsets = _alike(dsets)
     if not isinstance(dsets[0], Dataset):
-        from arrowset.feed.stream.align import lined_up, side_by_side
-        from arrowset.feed.stream.chain import Chain
+        from arrowset.feed.stream.stages.align import lined_up, side_by_side
+        from arrowset.feed.stream.stages.chain import Chain
 
         stages = [each._stage for each in dsets]
         return _combined(side_by_side(stages) if axis else Chain(lined_up(stages)), dsets, info, split)
@@ -48,8 +48,8 @@ def interleave_datasets(
     datasets = _alike(datasets)
     check_mixture(len(datasets), probabilities, stopping_strategy)
     if not isinstance(datasets[0], Dataset):
-        from arrowset.feed.stream.align import lined_up
-        from arrowset.feed.stream.combine import Interleave
+        from arrowset.feed.stream.stages.align import lined_up
+        from arrowset.feed.stream.stages.interleave import Interleave
 
         weights = None if probabilities is None else tuple(map(float, probabilities))
         is_drawn = seed is None and weights is not None
@@ -67,7 +67,7 @@ def split_dataset_by_node(dataset: Any, rank: int, world_size: int, strategy: st
     every node gets equally many of them.
     """
     if hasattr(dataset, "_stage"):
-        from arrowset.feed.stream.select import node_part
+        from arrowset.feed.stream.stages.nodes import node_part
 
         return dataset._derive(node_part(dataset._stage, rank, world_size, strategy))
     if strategy != "auto":

@@ -12,9 +12,10 @@ from arrowset.api.description import Described
 from arrowset.arguments import whole_number
 from arrowset.errors import ArgumentError, ArgumentTypeError
 from arrowset.feed.stream import state
+from arrowset.feed.stream.identity import identify
 from arrowset.feed.stream.reading import Reading
-from arrowset.feed.stream.select import every_nth_shard
 from arrowset.feed.stream.stage import START, Stage
+from arrowset.feed.stream.stages.nodes import every_nth_shard
 from arrowset.feed.stream.workers import ALONE, Loaded, Shared, as_outermost, current_worker, register_with_torch
 from arrowset.formats.spec import PLAIN, Format
 from arrowset.io.info import DatasetInfo
@@ -144,7 +145,7 @@ class StreamBase(Described):
 
     @cached_property
     def _identity(self) -> str:
-        return state.identify(self._stage)
+        return identify(self._stage)
 
     @cached_property
     def _seeds(self) -> list[str]:

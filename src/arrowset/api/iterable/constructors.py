@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Self
 from arrowset.api.dataset import Dataset
 from arrowset.api.iterable.base import StreamBase
 from arrowset.errors import ArgumentError, ArgumentTypeError
-from arrowset.feed.stream.apply import Apply
-from arrowset.feed.stream.generated import Generated
-from arrowset.feed.stream.sources import LazyFrame, of_files, of_view
 from arrowset.feed.stream.stage import Stage
-from arrowset.feed.stream.steps import Declare
+from arrowset.feed.stream.stages.apply import Apply
+from arrowset.feed.stream.stages.generated import Generated
+from arrowset.feed.stream.stages.sources import LazyFrame, of_files, of_view
+from arrowset.feed.stream.steps.columns import Declare
 from arrowset.io.info import DatasetInfo
 from arrowset.io.locations import PathLike
 from arrowset.io.readers.source import FileSource

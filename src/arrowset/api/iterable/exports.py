@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from arrowset.api.dataset import Dataset
 from arrowset.api.iterable.base import StreamBase
 from arrowset.api.splits import without
+from arrowset.feed.stream.batch.converting import encoded
 from arrowset.feed.stream.collect import collected, in_memory, tables_of
-from arrowset.feed.stream.converting import encoded
-from arrowset.feed.stream.stage import Cursor
+from arrowset.feed.stream.cursor import Cursor
 from arrowset.io.locations import StorageOptions
 
 if TYPE_CHECKING:

@@ -10,11 +10,11 @@ import numpy as np
 from arrowset.api.iterable.base import StreamBase
 from arrowset.arguments import as_names, whole_number
 from arrowset.errors import ArgumentError
-from arrowset.feed.stream.apply import first_rows
-from arrowset.feed.stream.chain import picked
-from arrowset.feed.stream.regroup import Grouped
-from arrowset.feed.stream.select import Repeat, Skip
-from arrowset.feed.stream.shuffle import Shuffle
+from arrowset.feed.stream.stages.apply import first_rows
+from arrowset.feed.stream.stages.chain import picked
+from arrowset.feed.stream.stages.group import Grouped
+from arrowset.feed.stream.stages.select import Repeat, Skip
+from arrowset.feed.stream.stages.shuffle import Shuffle
 from arrowset.ops.group import check_grouping
 from arrowset.ops.select import shard_rows
 from arrowset.ops.shuffle import generator_for

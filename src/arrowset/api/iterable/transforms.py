@@ -9,12 +9,13 @@ import pyarrow as pa
 from arrowset.api.iterable.base import StreamBase
 from arrowset.arguments import as_names
 from arrowset.errors import ArgumentError
-from arrowset.feed.stream.apply import Apply
-from arrowset.feed.stream.combine import Added
-from arrowset.feed.stream.functions import filtered, mapped
-from arrowset.feed.stream.objects import Objects
-from arrowset.feed.stream.regroup import Packed
-from arrowset.feed.stream.steps import Declare, Decoding, Rearrange, Tokenizing, without
+from arrowset.feed.stream.batch.objects import Objects
+from arrowset.feed.stream.stages.apply import Apply
+from arrowset.feed.stream.stages.beside import Added
+from arrowset.feed.stream.stages.pack import Packed
+from arrowset.feed.stream.steps.columns import Declare, Decoding, Rearrange, Tokenizing, without
+from arrowset.feed.stream.steps.filter import filtered
+from arrowset.feed.stream.steps.map import mapped
 from arrowset.ops import columns
 from arrowset.ops.function.call import Call
 from arrowset.ops.pack import Packing

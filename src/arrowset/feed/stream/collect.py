@@ -9,9 +9,10 @@ from tempfile import TemporaryDirectory
 import pyarrow as pa
 
 from arrowset.config import cache_root
-from arrowset.feed.stream.converting import table_of
-from arrowset.feed.stream.objects import without_rows
-from arrowset.feed.stream.stage import Cursor, Stage
+from arrowset.feed.stream.batch.converting import table_of
+from arrowset.feed.stream.batch.objects import without_rows
+from arrowset.feed.stream.cursor import Cursor
+from arrowset.feed.stream.stage import Stage
 from arrowset.run.runner import RunOptions, run_source
 from arrowset.schema.widen import common_schema, conform
 from arrowset.table.view import View

@@ -5,18 +5,19 @@ from collections.abc import Iterator
 from operator import length_hint
 from typing import Any
 
-from arrowset.feed.stream.objects import Dicts
-from arrowset.feed.stream.showing import batches_of, rows_of
-from arrowset.feed.stream.stage import MOST_ROWS, START, Cursor, Position, Stage, advanced, paced
+from arrowset.feed.stream.batch.objects import Dicts
+from arrowset.feed.stream.batch.showing import batches_of, rows_of
+from arrowset.feed.stream.cursor import Cursor
+from arrowset.feed.stream.stage import MOST_ROWS, START, Position, Stage, advanced, paced
 from arrowset.formats.spec import Format
 from arrowset.table.view import View
 
-# A pass begins with one row, and reads ahead only as many as take a share of its time so far, and at most this.
+# A pass begins with one row. It then reads ahead for a share of its time so far, and at most for this long.
 _AHEAD_SECONDS = 0.01
 _AHEAD_SHARE = 0.25
 # A column costs each stage some time a batch, however few its rows. Wide streams get ten times that on top.
 _COLUMN_SECONDS = 1e-4
-_COLUMNS_LIKE_DICTS = 5
+_COLUMNS_LIKE_DICTS = 5  # A batch of dicts costs a stage as much as this many columns.
 _MOST_LARGE_BATCHES = 16
 
 
@@ -38,7 +39,7 @@ class Reading:
         if self._stage is None:
             return
         source, wanted, self._size = Cursor(self._stage, self._position), 1, batch_size or 1
-        depth, spent = _depth(self._stage), 0.0
+        stages, spent = self._stage.num_open, 0.0
         while True:
             self._position, self._rows, began = source.position(), 0, time.perf_counter()
             view = source.take(wanted * batch_size) if batch_size else source.read(wanted)
@@ -46,21 +47,17 @@ class Reading:
                 return
             items = _items(view, format, batch_size, drop_last)
             spent += time.perf_counter() - began
-            seconds = min(spent * _AHEAD_SHARE, _AHEAD_SECONDS) + _COLUMN_SECONDS * _columns_passed(view, depth)
+            seconds = min(spent * _AHEAD_SHARE, _AHEAD_SECONDS) + _COLUMN_SECONDS * _columns_passed(view, stages)
             wanted = min(paced(wanted, began, seconds), max(MOST_ROWS // self._size, _MOST_LARGE_BATCHES))
             self._rows, self._count, self._items = view.num_rows, len(items), iter(items)
             yield from self._items
 
 
-def _depth(stage: Stage) -> int:
-    return 1 + (_depth(stage.inputs[0]) if stage.inputs else 0)
-
-
-def _columns_passed(view: View, depth: int) -> int:
+def _columns_passed(view: View, stages: int) -> int:
     """Dicts pass through the stages whole, once they have been made."""
     if isinstance(view, Dicts):
-        return depth * _COLUMNS_LIKE_DICTS + (len(view.source.columns.schema) if view.source.columns else 0)
-    return depth * len(view.schema)
+        return stages * _COLUMNS_LIKE_DICTS + (len(view.source.columns.schema) if view.source.columns else 0)
+    return stages * len(view.schema)
 
 
 def _items(view: View, format: Format, batch_size: int | None, drop_last: bool) -> list[Any]:

@@ -7,14 +7,12 @@ stored in a position.
 """
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
-from arrowset.feed.stream.objects import joined
 from arrowset.table.view import View
 
 Position: TypeAlias = Sequence[Any]  # A mark, which is None at the start, and the rows given since.
@@ -57,6 +55,11 @@ class Stage:
     @property
     def num_shards(self) -> int:
         return self.inputs[0].num_shards
+
+    @property
+    def num_open(self) -> int:
+        """How many stages a batch may pass through, up to this one."""
+        return 1 + sum(each.num_open for each in self.inputs)
 
     def pick(self, shards: Sequence[int]) -> "Stage":
         """The rows of some shards, one or more, in ascending order."""
@@ -108,76 +111,3 @@ def paced(count: int, began: float, seconds: float) -> int:
 def advanced(position: Position, rows: int) -> Position:
     """The position `rows` rows later."""
     return position[0], position[1] + rows
-
-
-class Cursor:
-    """One reading of a stage."""
-
-    def __init__(self, stage: Stage, position: Position | None = None) -> None:
-        self._mark, self._to_drop = position or START
-        self._demand = Demand()
-        self._batches = stage.run(self._mark, self._demand)
-        self._queue: deque[list[Any]] = deque()  # For each batch: the mark before it, the rows given, and its view.
-        self._held = 0
-
-    def position(self) -> Position:
-        """Where the next row is."""
-        return (self._queue[0][0], self._queue[0][1]) if self._queue else (self._mark, self._to_drop)
-
-    def read(self, most: int) -> View | None:
-        """One row or more, as far as the current batch goes. None at the end."""
-        if not self._held and not self._fetch(most):
-            return None
-        entry = self._queue[0]
-        view: View = entry[2]
-        start, stop = entry[1], min(entry[1] + most, view.num_rows)
-        entry[1] = stop
-        self._held -= stop - start
-        if stop == view.num_rows:
-            self._queue.popleft()
-        return view if stop - start == view.num_rows else view.slice(start, stop)
-
-    def take(self, count: int) -> View | None:
-        """Exactly `count` rows, unless they end sooner. None at the end."""
-        parts = []
-        while count and (part := self.read(count)):
-            parts.append(part)
-            count -= part.num_rows
-        return joined(parts) if parts else None
-
-    def available(self, count: int) -> int:
-        """How many of the next `count` rows exist. They stay to be read."""
-        while self._held < count and self._fetch(count - self._held):
-            pass
-        return min(self._held, count)
-
-    def peek(self, count: int) -> View | None:
-        """What `take` would give."""
-        parts = []
-        count = self.available(count)
-        for _, start, view in self._queue:
-            if count > 0:
-                parts.append(view.slice(start, start + count))
-                count -= parts[-1].num_rows
-        return joined(parts) if parts else None
-
-    def _fetch(self, rows: int) -> bool:
-        while True:
-            self._demand.rows = rows + min(self._to_drop, _GROWTH * MOST_ROWS)
-            view, after = next(self._batches, (None, None))
-            if view is None:
-                return False
-            before, self._mark = self._mark, after
-            dropped = min(self._to_drop, view.num_rows)
-            self._to_drop -= dropped
-            if dropped < view.num_rows:
-                self._queue.append([before, dropped, view])
-                self._held += view.num_rows - dropped
-                return True
-
-
-def passed_on(stage: Stage, position: Position | None, demand: Demand) -> Batches:
-    """The batches of `stage`, marked with its positions."""
-    source = Cursor(stage, position)
-    while view := source.read(demand.rows):
-        yield view, source.position()

@@ -70,8 +70,12 @@ class Cells:
         return _same(cells, self.convert(name))
 
     def _is_flat(self, name: str) -> bool:
-        field = self.batch.schema.field(name)
-        return not pa.types.is_nested(field.type) and decoder(feature_of(field)) is None
+        return not is_mutable(self.batch.schema.field(name))
+
+
+def is_mutable(field: pa.Field) -> bool:
+    """Whether the values of a column can be changed in place, as lists, dicts and images can."""
+    return bool(pa.types.is_nested(field.type) or (field.metadata and decoder(feature_of(field))))
 
 
 def are_identical(left: Sequence[Any], right: Sequence[Any]) -> bool:

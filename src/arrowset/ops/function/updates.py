@@ -64,11 +64,12 @@ def _updates(outcome: Outcome, removed: Collection[str]) -> Sequence[Mapping[str
             assigned = assigned | (result.changes or {})
         if removed and assigned:
             assigned = {name: value for name, value in assigned.items() if name not in removed}
-        updates.append(assigned if is_lazy else assigned | _as_dict(result))
+        updates.append(assigned if is_lazy else assigned | as_dict(result))
     return updates
 
 
-def _as_dict(result: Any) -> dict[str, Any]:
-    if hasattr(result, "arrow_columns"):
+def as_dict(result: Any, batched: bool = True) -> dict[str, Any]:
+    """A mapping that a function returned. The columns of a batch from our tokenizer stay Arrow data."""
+    if batched and hasattr(result, "arrow_columns"):
         return dict(result.arrow_columns())
     return dict(result.data if isinstance(result, UserDict) else result)

@@ -9,13 +9,18 @@ from typing import Any
 import pyarrow as pa
 
 from arrowset.errors import ColumnError, listed
-from arrowset.feed.stream.converting import decoded, encoded
-from arrowset.feed.stream.objects import Dicts, Objects, objects_in, place
+from arrowset.feed.stream.batch.converting import decoded, encoded
+from arrowset.feed.stream.batch.objects import (
+    Dicts,
+    Objects,
+    objects_in,
+    place,
+)
 from arrowset.ops.cast import Cast, relabel_media
 from arrowset.ops.function.call import Call
 from arrowset.ops.specs import filter_op, map_op
 from arrowset.ops.tokenize import Tokenize
-from arrowset.run.change import Change
+from arrowset.run.change import Change, Op
 from arrowset.schema.decode import decoder
 from arrowset.schema.embed import holds_files
 from arrowset.schema.fields import feature_of
@@ -42,7 +47,8 @@ def without(view: View, names: tuple[str, ...]) -> View:
         for row, name in product(view.rows, names):
             row.pop(name, None)
         return Dicts(view.rows, view.source)
-    return view.project([name for name in view.names if name not in names])
+    removed = set(names)
+    return view.project([name for name in view.names if name not in removed])
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,7 @@ class Declare:
 
     def __call__(self, batch: View, start: int) -> View:
         names = self.schema.names
-        others = [name for name in batch.names if name not in names]
+        others = [name for name in batch.names if self.schema.get_field_index(name) < 0]
         if self.whole and others and not self.allows_others:
             raise ColumnError(f"The rows have the columns {listed(others)}, which `features` lacks: {listed(names)}.")
         typed = encoded(
@@ -115,3 +121,15 @@ class Decoding:
                     values = list(pool.map(decode, batch.column(each.name).to_pylist()))
                     decoded.append(place(each.name, Objects(values, hint=each)))
         return batch.with_columns(View.of(decoded, batch.num_rows))
+
+
+@dataclass(frozen=True)
+class OnFrames:
+    """The operation of a dataset as it is, for the formats whose batch is a table."""
+
+    op: Op
+    remove_columns: tuple[str, ...] = ()
+
+    def __call__(self, batch: View, start: int) -> View:
+        batch = encoded(batch, batch.names, start)
+        return without(self.op(batch, start).apply(batch), self.remove_columns)

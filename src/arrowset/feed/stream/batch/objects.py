@@ -211,14 +211,11 @@ def _joined_column(views: Sequence[View], name: str) -> Placed:
     alike = all(field is not None and field.equals(fields[0], check_metadata=True) for field in fields)
     gaps = len(present) < len(views) or any(objects and objects.gaps for objects in held)
     if alike and not gaps and not any(held):
-        return place_arrow(fields[0], _joined_data([view.column(name) for view in views]))
+        # Small parts are copied into one chunk, from which rows are gathered soonest.
+        is_small = views[0].locate(name)[0].row_bytes * sum(view.num_rows for view in views) < _MOST_BYTES_COPIED
+        parts = [view.column(name) for view in views]
+        return place_arrow(fields[0], gather.join(parts) if is_small else gather.chain(parts))
     values: list[Any] = []
     for view in views:
         values += python_values(view, name)
     return place(name, Objects(values, gaps, fields[0] if alike else None))
-
-
-def _joined_data(parts: Sequence[Values]) -> Values:
-    """Small parts are copied into one chunk, from which rows are gathered soonest."""
-    chunks = gather.chain(parts)
-    return chunks if chunks.nbytes > _MOST_BYTES_COPIED else gather.join(parts)

@@ -1,18 +1,14 @@
-"""`map` and `filter` with a user's function, whose results are kept as the objects that they are."""
+"""`map` with a user's function, whose results are kept as the objects that they are."""
 
-from collections import UserDict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, product
 from typing import Any
 
 import pyarrow as pa
 
 from arrowset.errors import ArgumentError, ArgumentTypeError
-from arrowset.feed.stream.apply import Apply
-from arrowset.feed.stream.calls import DictCall, Given, call_sizes, finished, one_call
-from arrowset.feed.stream.converting import encoded
-from arrowset.feed.stream.objects import (
+from arrowset.feed.stream.batch.objects import (
     ABSENT,
     Dicts,
     Objects,
@@ -24,16 +20,16 @@ from arrowset.feed.stream.objects import (
     python_values,
 )
 from arrowset.feed.stream.stage import Stage
-from arrowset.feed.stream.steps import Expressions, Rearrange, without
+from arrowset.feed.stream.stages.apply import Apply
+from arrowset.feed.stream.steps.calls import DictCall, Given
+from arrowset.feed.stream.steps.columns import Expressions, OnFrames, Rearrange, without
 from arrowset.formats.codec import transpose
 from arrowset.formats.frames import FRAMES
-from arrowset.ops.expression import is_expression
-from arrowset.ops.filter import Filter, truths
-from arrowset.ops.function.call import Call, Outcome
+from arrowset.ops.function.call import Call
 from arrowset.ops.function.lazy import Cells, are_identical
+from arrowset.ops.function.updates import as_dict
 from arrowset.ops.map import Map
 from arrowset.ops.specs import checked
-from arrowset.run.change import Op
 from arrowset.schema.encode import encode_column
 from arrowset.table.selection import Range
 from arrowset.table.view import Placed, View
@@ -53,34 +49,8 @@ def mapped(stage: Stage, call: Call, remove_columns: tuple[str, ...], drop_last:
     return Apply((stage,), _Updates(DictCall(**vars(call)), remove_columns).output, call, drop_last)
 
 
-def filtered(stage: Stage, call: Call) -> Stage:
-    """The stage for the arguments of `filter`."""
-    if call.function is None:
-        return stage
-    if is_expression(call.function):
-        return Apply((stage,), Expressions(call))
-    step = OnFrames(Filter(call)) if call.format.type in FRAMES else _Flags(DictCall(**vars(call))).output
-    return Apply((stage,), step, checked(call), keeps_schema=True)
-
-
 def _unchanged(*arguments: Any) -> None:
     return None
-
-
-@dataclass(frozen=True)
-class _Flags(Filter):
-    call: DictCall
-
-    def output(self, batch: View, start: int) -> View:
-        outcome: Any = self.call.outcome(batch, start, only_looks=True)
-        flags = outcome.results
-        if self.call.batched:
-            flags = []
-            for index, (own, size) in enumerate(zip(outcome.results, call_sizes(outcome.cells), strict=False)):
-                flags += (
-                    own if type(own) is list and len(own) == size else self._mask(one_call(outcome, index)).tolist()
-                )
-        return finished(outcome, outcome.cells.batch.select(truths(flags).nonzero()[0]))
 
 
 @dataclass(frozen=True)
@@ -88,25 +58,28 @@ class _Updates(Map):
     call: DictCall
 
     def output(self, batch: View, start: int) -> View:
-        outcome: Any = self.call.outcome(batch, start)
-        cells, results = outcome.cells, self._mappings(outcome)
-        batch = cells.batch
+        cells = self.call.run(batch, start)
+        batch, results = cells.batch, self._mappings(cells)
         if isinstance(batch, Dicts):
-            updates = _few_by_row(results, call_sizes(cells), len(batch.rows[0])) if self.call.batched else results
+            updates = _few_by_row(results, cells.sizes, len(batch.rows[0])) if self.call.batched else results
             if updates is not None:
-                return finished(outcome, self._merged(batch, updates))
-        stay = [name for name in batch.names if name not in self.remove_columns]
+                return cells.finished(self._merged(batch, updates))
+        return cells.finished(self._columns(cells, results))
+
+    def _columns(self, cells: Given, results: list[dict[str, Any]]) -> View:
+        removed = set(self.remove_columns)
+        stay = dict.fromkeys(name for name in cells.batch.names if name not in removed)
         if self.call.batched:
-            lengths = self._lengths(outcome, results, stay)
-            names = dict.fromkeys(chain.from_iterable(results))
+            lengths = self._lengths(cells, results, stay)
+            count, names = sum(lengths), dict.fromkeys(chain.from_iterable(results))
             new = {name: _of_batches(name, results, lengths, cells, name in stay) for name in names}
         else:
+            count = len(results)
             new = {name: _of_rows(name, values, cells, name in stay) for name, values in columns_of(results).items()}
-        placed = [new.get(name) or _untouched(name, cells) for name in dict.fromkeys([*stay, *new])]
-        count = sum(lengths) if self.call.batched else len(results)
+        placed = [new.get(name) or _untouched(name, cells) for name in {**stay, **new}]
         if cells.failure:
             placed = [(field, stored, selection.then(Range(range(count)))) for field, stored, selection in placed]
-        return finished(outcome, View.of(placed, count))
+        return View.of(placed, count)
 
     def _merged(self, batch: Dicts, results: Sequence[Mapping[str, Any]]) -> Dicts:
         """Rows that came as dicts stay dicts. They are the stream's own, and the function got copies."""
@@ -116,48 +89,42 @@ class _Updates(Map):
         for name in source.hints:
             if any(name in new and new[name] is not row.get(name) for row, new in zip(rows, results, strict=True)):
                 source = source._replace(hints={key: hint for key, hint in source.hints.items() if key != name})
-        for name in self.remove_columns:
-            for row in rows:
-                row.pop(name, None)
+        for row, name in product(rows, self.remove_columns):
+            row.pop(name, None)
         for row, result in zip(rows, results, strict=True):
             row.update(result)
         return Dicts(rows, source)
 
-    def _mappings(self, outcome: Any) -> list[Any]:
-        results: list[Any] = outcome.results
-        for result, argument in zip(results, outcome.cells.dicts if self.remove_columns else (), strict=False):
+    def _mappings(self, cells: Given) -> list[dict[str, Any]]:
+        results = cells.results
+        for result, argument in zip(results, cells.dicts if self.remove_columns else (), strict=False):
             if result is argument:
                 for name in self.remove_columns:
                     result.pop(name, None)
         if {dict}.issuperset(map(type, results)):
             return results
-        return [self._mapping(outcome, index) for index in range(len(results))]
+        for index, result in enumerate(results):
+            if result is not None and not isinstance(result, Mapping):
+                raise ArgumentTypeError(
+                    f"For {self.call.place(cells.one_call(index))}, the function returned a {type(result).__name__}. "
+                    "Return a dict of columns, or None to change nothing."
+                )
+        return [{} if result is None else as_dict(result, self.call.batched) for result in results]
 
-    def _mapping(self, outcome: Outcome, index: int) -> Mapping[str, Any]:
-        result = outcome.results[index]
-        if self.call.batched and hasattr(result, "arrow_columns"):
-            return dict(result.arrow_columns())
-        if result is not None and not isinstance(result, Mapping):
-            raise ArgumentTypeError(
-                f"For {self.call.place(outcome, index)}, the function returned a {type(result).__name__}. "
-                "Return a dict of columns, or None to change nothing."
-            )
-        return dict(result.data if isinstance(result, UserDict) else result or {})
-
-    def _lengths(self, outcome: Any, results: list[dict[str, Any]], stay: Sequence[str]) -> list[int]:
+    def _lengths(self, cells: Given, results: list[dict[str, Any]], stay: Collection[str]) -> list[int]:
         """The rows that each batch became. Its columns are made lists, unless they are Arrow data."""
         lengths = []
-        for index, (result, size) in enumerate(zip(results, call_sizes(outcome.cells), strict=False)):
+        for index, (result, size) in enumerate(zip(results, cells.sizes, strict=False)):
             if not {list}.issuperset(map(type, result.values())):
                 result = results[index] = {name: _listed(name, values) for name, values in result.items()}
             found = set(map(len, result.values())) or {size if stay else 0}
             if len(found) > 1:
                 sizes = ", ".join(f"{len(values)} of {name!r}" for name, values in result.items())
-                where = self.call.place(outcome, index)
+                where = self.call.place(cells.one_call(index))
                 raise ArgumentError(f"For {where}, the function returned columns of different lengths: {sizes}.")
             lengths.append(found.pop())
             if lengths[-1] != size and (kept := [name for name in stay if name not in result]):
-                self._check_length(one_call(outcome, index), lengths[-1], kept)
+                self._check_length(cells.one_call(index), lengths[-1], kept)
         return lengths
 
 
@@ -216,15 +183,3 @@ def _untouched(name: str, cells: Cells) -> Placed:
         if len(values) == batch.num_rows and not are_identical(values, filled(batch, name)):
             return place(name, Objects(values))
     return batch.placed(name)
-
-
-@dataclass(frozen=True)
-class OnFrames:
-    """The operation of a dataset as it is, for the formats whose batch is a table."""
-
-    op: Op
-    remove_columns: tuple[str, ...] = ()
-
-    def __call__(self, batch: View, start: int) -> View:
-        batch = encoded(batch, batch.names, start)
-        return without(self.op(batch, start).apply(batch), self.remove_columns)

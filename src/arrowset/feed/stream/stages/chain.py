@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from arrowset.feed.stream.objects import joined
-from arrowset.feed.stream.stage import Batches, Cursor, Demand, Mixing, Stage
+from arrowset.feed.stream.batch.objects import joined
+from arrowset.feed.stream.cursor import Cursor
+from arrowset.feed.stream.stage import Batches, Demand, Mixing, Stage
 
 T = TypeVar("T")
 
@@ -46,6 +47,10 @@ class Chain(Stage):
     @property
     def num_shards(self) -> int:
         return self._bounds[-1]
+
+    @property
+    def num_open(self) -> int:
+        return 1 + sum(each.num_open for each in self.inputs[: self.width])
 
     def pick(self, shards: Sequence[int]) -> Stage:
         owned: dict[int, list[int]] = {}

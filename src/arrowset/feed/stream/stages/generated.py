@@ -8,10 +8,10 @@ from sys import getrefcount
 from typing import Any
 
 from arrowset.errors import ArgumentTypeError
-from arrowset.feed.stream.chain import Chain, permuted
-from arrowset.feed.stream.objects import Dicts
-from arrowset.feed.stream.sources import Origin
+from arrowset.feed.stream.batch.objects import Dicts
 from arrowset.feed.stream.stage import MOST_ROWS, Batches, Demand, Mixing, Stage
+from arrowset.feed.stream.stages.chain import Chain, permuted
+from arrowset.feed.stream.stages.sources import Origin
 from arrowset.ops.function.snapshots import SCALARS, all_scalars, snapshot
 
 _LONGEST_WAIT_SECONDS = 0.05

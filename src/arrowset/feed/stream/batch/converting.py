@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from arrowset.errors import CastError
-from arrowset.feed.stream.objects import (
+from arrowset.feed.stream.batch.objects import (
     ABSENT,
     NO_SOURCE,
     Dicts,
@@ -21,15 +21,9 @@ from arrowset.feed.stream.objects import (
     typed,
 )
 from arrowset.formats.codec import transpose
-from arrowset.schema.decode import decoder
+from arrowset.ops.function.lazy import is_mutable
 from arrowset.schema.encode import encode_column
-from arrowset.schema.fields import feature_of
 from arrowset.table.view import Placed, View
-
-
-def is_mutable(field: pa.Field) -> bool:
-    """Whether the values of a column can be changed in place, as lists, dicts and images can."""
-    return bool(pa.types.is_nested(field.type) or (field.metadata and decoder(feature_of(field))))
 
 
 def decoded(view: View, names: Iterable[str]) -> View:

@@ -1,4 +1,4 @@
-"""Several streams as one: interleaved, or side by side."""
+"""Several streams in turn, or at random."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,21 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from arrowset.errors import RowIndexError
-from arrowset.feed.stream.chain import picked
-from arrowset.feed.stream.objects import (
-    Objects,
-    joined,
-    place,
-)
-from arrowset.feed.stream.select import Ordered
-from arrowset.feed.stream.shuffle import Seeded
-from arrowset.feed.stream.stage import MOST_ROWS, Batches, Cursor, Demand, Stage
-from arrowset.ops.columns import beside
+from arrowset.feed.stream.batch.objects import joined
+from arrowset.feed.stream.cursor import Cursor
+from arrowset.feed.stream.stage import MOST_ROWS, Batches, Demand, Stage
+from arrowset.feed.stream.stages.chain import picked
+from arrowset.feed.stream.stages.shuffle import Seeded
 from arrowset.table.selection import IndexArray
-from arrowset.table.view import View
 
 _MOST_DRAWS = 1 << 16
+_ROWS_OF_EACH = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +30,9 @@ class Interleave(Seeded):
         once = self.strategy == "all_exhausted_without_replacement"
         while not (any if self.strategy == "first_exhausted" else all)(ended):
             spent = ended if once else [False] * len(ended)
-            draws = self._draws(drawn, min(demand.rows, MOST_ROWS), spent)
+            # Each input costs a batch some time, so with many of them a reader that keeps up gets larger batches.
+            rows = demand.rows if demand.rows < MOST_ROWS else max(MOST_ROWS, _ROWS_OF_EACH * len(sources))
+            draws = self._draws(drawn, rows, spent)
             stop, last = _first_to_end(sources, draws, spent)
             draws, drawn = draws[:stop], drawn + stop
             views = [source.take(count) for source, count in zip(sources, _counts(draws, sources), strict=True)]
@@ -80,46 +76,3 @@ def _first_to_end(sources: Sequence[Cursor], draws: IndexArray, spent: Sequence[
             if end <= stop:
                 stop, last = end, number
     return stop, last
-
-
-@dataclass(frozen=True, eq=False)
-class Beside(Ordered):
-    """The columns of all inputs. Those of an input that has ended, which `names` lists, are None from there on."""
-
-    names: tuple[tuple[str, ...], ...]
-
-    def run(self, mark: Any, demand: Demand) -> Batches:
-        sources = list(map(Cursor, self.inputs, mark or [None] * len(self.inputs)))
-        while count := min(filter(None, [each.available(min(demand.rows, MOST_ROWS)) for each in sources]), default=0):
-            views = [each.take(count) or _nones(names, count) for each, names in zip(sources, self.names, strict=True)]
-            yield beside(views), [each.position() for each in sources]
-
-    @property
-    def num_shards(self) -> int:
-        return 1
-
-
-def _nones(names: Sequence[str], count: int) -> View:
-    return View.of([place(name, Objects([None] * count)) for name in names], count)
-
-
-@dataclass(frozen=True, eq=False)
-class Added(Ordered):
-    """`add_column`. `values` has one for each row, or more."""
-
-    name: str
-    values: Objects
-
-    def run(self, mark: Any, demand: Demand) -> Batches:
-        position, start = mark or (None, 0)
-        source = Cursor(self.inputs[0], position)
-        while view := source.read(min(demand.rows, max(len(self.values) - start, 1))):
-            if start == len(self.values):
-                raise RowIndexError(f"Column {self.name!r} has {start} values, but the stream has more rows.")
-            added = View.of([place(self.name, self.values)], len(self.values)).slice(start, start + view.num_rows)
-            start += view.num_rows
-            yield beside([view, added]), (source.position(), start)
-
-    @property
-    def schema(self) -> None:
-        return None

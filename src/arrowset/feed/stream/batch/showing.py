@@ -5,8 +5,8 @@ from typing import Any
 import pyarrow as pa
 
 from arrowset.errors import CastError
-from arrowset.feed.stream.converting import as_rows, encoded, table_of
-from arrowset.feed.stream.objects import dicts_in, filled, objects_in, with_types
+from arrowset.feed.stream.batch.converting import as_rows, encoded, table_of
+from arrowset.feed.stream.batch.objects import dicts_in, filled, objects_in, with_types
 from arrowset.formats.backends import BACKENDS
 from arrowset.formats.codec import Codec, codec_for, transpose
 from arrowset.formats.spec import Format

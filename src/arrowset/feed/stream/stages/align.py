@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from arrowset.feed.stream.apply import Apply
-from arrowset.feed.stream.combine import Beside
-from arrowset.feed.stream.converting import encoded_where_possible
-from arrowset.feed.stream.objects import with_nulls, without_rows
-from arrowset.feed.stream.stage import Cursor, Stage, Through
+from arrowset.feed.stream.batch.converting import encoded_where_possible
+from arrowset.feed.stream.batch.objects import with_nulls, without_rows
+from arrowset.feed.stream.cursor import Cursor
+from arrowset.feed.stream.stage import Stage, Through
+from arrowset.feed.stream.stages.apply import Apply
+from arrowset.feed.stream.stages.beside import Beside
 from arrowset.ops.columns import beside
 from arrowset.ops.concat import check_agreement
 from arrowset.schema.widen import common_schema

@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from arrowset.feed.stream.objects import without_rows
-from arrowset.feed.stream.select import Take
-from arrowset.feed.stream.stage import MOST_ROWS, Batches, Cursor, Demand, Stage, advanced, paced
-from arrowset.feed.stream.steps import Declare
+from arrowset.feed.stream.batch.objects import without_rows
+from arrowset.feed.stream.cursor import Cursor
+from arrowset.feed.stream.stage import MOST_ROWS, Batches, Demand, Stage, advanced, paced
+from arrowset.feed.stream.stages.select import Take
+from arrowset.feed.stream.steps.columns import Declare
 from arrowset.formats.frames import FRAMES
 from arrowset.ops.function.call import Call
 from arrowset.table.view import View

@@ -10,9 +10,9 @@ import pyarrow as pa
 from arrowset.arguments import whole_number
 from arrowset.errors import ArgumentError
 from arrowset.feed.checkpoint import identify
-from arrowset.feed.stream.chain import Chain, Whole
-from arrowset.feed.stream.objects import with_nulls, without_rows
+from arrowset.feed.stream.batch.objects import with_nulls, without_rows
 from arrowset.feed.stream.stage import Batches, Demand, Stage
+from arrowset.feed.stream.stages.chain import Chain, Whole
 from arrowset.io.readers.source import FileSource, Span
 from arrowset.ops.select import shard_rows
 from arrowset.schema.encode import encode_columns

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from arrowset.feed.stream.objects import joined
-from arrowset.feed.stream.stage import MOST_ROWS, Batches, Cursor, Demand, Mixing, Stage, advanced
+from arrowset.feed.stream.batch.objects import joined
+from arrowset.feed.stream.cursor import Cursor
+from arrowset.feed.stream.stage import MOST_ROWS, Batches, Demand, Mixing, Stage, advanced
 from arrowset.table.view import View
 
 # Below this many rows a turn, going from shard to shard would cost more than the rows do.

@@ -1,0 +1,1 @@
+"""A stream's batch: a view whose columns may be Python objects."""

@@ -1,0 +1,1 @@
+"""The stages that a stream is a tree of."""

@@ -1,0 +1,1 @@
+"""What the `Apply` stage does to each batch."""
