@@ -1,13 +1,12 @@
-"""Streams: a typical pipeline over files, and then each method, at 100 rows and at a million."""
+"""Streams: a typical pipeline over files, and then each method over a whole million rows."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
-from importlib import import_module
-from itertools import islice
 from typing import Any
 
 from benchmarks.harness import Bench, workload
+from benchmarks.workloads.sweep_streams import METHODS, WITH_FEATURES, exports, measured, without_sleeping
 
 _PEER_SECONDS = 0.15
 
@@ -21,20 +20,13 @@ def is_long(row: dict[str, Any]) -> bool:
     return len(row["text"]) > 20
 
 
-def measured(row: dict[str, Any]) -> dict[str, Any]:
-    return {"length": len(row["text"])}
-
-
-def measured_batch(batch: dict[str, Any]) -> dict[str, Any]:
-    return {"length": list(map(len, batch["text"]))}
-
-
 def make_rows(size: int) -> Iterable[dict[str, Any]]:
-    return ({"id": n, "text": "some words " * (n % 7), "score": n / 4} for n in range(size))
+    return ({"id": n, "text": "some words " * (n % 7), "label": n % 3} for n in range(size))
 
 
 @workload("streams")
 def pipeline(bench: Bench) -> None:
+    without_sleeping(bench)
     lines = bench.lines(megabytes=20)
     dataset = bench.libraries[0].Dataset.from_dict({"id": range(len(lines)), "text": lines})
     for builder in ("json", "parquet"):
@@ -49,86 +41,37 @@ def pipeline(bench: Bench) -> None:
         bench.both(f"shuffle, filter and map, {builder}", run, target=3)
 
 
-def _resumed(stream: Any, size: int) -> int:
-    mapped = stream.map(measured)
-    count(islice(mapped, size // 2))
-    mapped.load_state_dict(mapped.state_dict())
-    return count(mapped)
-
-
-def _generated(library: Any, size: int) -> Any:
-    return library.IterableDataset.from_generator(make_rows, gen_kwargs={"size": size})
-
-
-def _other(stream: Any) -> Any:
-    return stream.select_columns("id").rename_column("id", "other")
-
-
-_METHODS: dict[str, Callable[[Any, Any, int], Any]] = {
-    "iterate": lambda lib, ds, n: ds,
-    "iter(4)": lambda lib, ds, n: ds.iter(4),
-    "iter(1000)": lambda lib, ds, n: ds.iter(1000),
-    "column": lambda lib, ds, n: ds["text"],
-    "numpy rows": lambda lib, ds, n: ds.with_format("numpy"),
-    "numpy iter(32)": lambda lib, ds, n: ds.with_format("numpy").iter(32),
-    "arrow iter(1000)": lambda lib, ds, n: ds.with_format("arrow").iter(1000),
-    "map": lambda lib, ds, n: ds.map(measured),
-    "map, batches of 8": lambda lib, ds, n: ds.map(measured_batch, batched=True, batch_size=8),
-    "map, batches of 1000": lambda lib, ds, n: ds.map(measured_batch, batched=True),
-    "filter": lambda lib, ds, n: ds.filter(is_long),
-    "shuffle": lambda lib, ds, n: ds.shuffle(0),
-    "shuffle, buffer of 10": lambda lib, ds, n: ds.shuffle(0, buffer_size=10),
-    "skip and take": lambda lib, ds, n: ds.skip(n // 2).take(n // 4),
-    "repeat": lambda lib, ds, n: ds.repeat(2),
-    "shard": lambda lib, ds, n: ds.shard(2, 1),
-    "split_dataset_by_node": lambda lib, ds, n: import_module(f"{lib.__name__}.distributed").split_dataset_by_node(
-        ds, 0, 3
-    ),
-    "batch": lambda lib, ds, n: ds.batch(16),
-    "column operations": lambda lib, ds, n: ds.remove_columns("score").rename_column("id", "n").select_columns("n"),
-    "add_column": lambda lib, ds, n: ds.add_column("n", list(range(n))),
-    "cast_column": lambda lib, ds, n: ds.cast_column("id", lib.Value("float64")),
-    "concatenate": lambda lib, ds, n: lib.concatenate_datasets([ds, ds]),
-    "concatenate, axis=1": lambda lib, ds, n: lib.concatenate_datasets([ds, _other(ds)], axis=1),
-    "interleave": lambda lib, ds, n: lib.interleave_datasets([ds, ds], [0.5, 0.5], 0),
-    "resume": lambda lib, ds, n: range(_resumed(ds, n)),
-    "to_list": lambda lib, ds, n: ds.to_list(),
-    "to_pandas": lambda lib, ds, n: [ds.to_pandas()],
-    "generator": lambda lib, ds, n: _generated(lib, n),
-    "generator, iter(4)": lambda lib, ds, n: _generated(lib, n).iter(4),
-    "generator, numpy iter(32)": lambda lib, ds, n: _generated(lib, n).with_format("numpy").iter(32),
-    "generator, map": lambda lib, ds, n: _generated(lib, n).map(measured),
-    "generator, map, batches of 1": lambda lib, ds, n: _generated(lib, n).map(
-        measured_batch, batched=True, batch_size=1
-    ),
-    "generator, interleave": lambda lib, ds, n: lib.interleave_datasets([_generated(lib, n), _generated(lib, n)]),
-    "generator, shuffle, filter, map": lambda lib, ds, n: _generated(lib, n).shuffle(0).filter(is_long).map(measured),
-}
-
-
-_EXPORTS = ("to_json", "to_parquet")
+_FROM_A_GENERATOR = (
+    "iterate",
+    "iter(4)",
+    "numpy iter(32)",
+    "map",
+    "map, batches of 8",
+    "filter",
+    "shuffle",
+    "interleave",
+)
 
 
 def _runs(bench: Bench) -> Iterator[tuple[str, Callable[[Any, int], Callable[[], int]]]]:
     """The name of each method, and what gives the call that runs it with a library on a number of rows."""
 
     @cache
-    def stream(library: Any, size: int) -> Any:
+    def table(library: Any, size: int) -> Any:
         return library.Dataset.from_list(list(make_rows(size))).to_iterable_dataset(4)
 
-    def prepared(method: Any, library: Any, size: int) -> Callable[[], int]:
-        rows = stream(library, size)
+    def generator(library: Any, size: int) -> Any:
+        return library.IterableDataset.from_generator(make_rows, gen_kwargs={"size": size})
+
+    def prepared(source: Any, method: Any, library: Any, size: int) -> Callable[[], int]:
+        rows = source(library, size)
         return lambda: count(method(library, rows, size))
 
-    file = str(bench.folder / "out")
-    exports = {name: lambda lib, ds, n, name=name: [getattr(ds, name)(file)] for name in _EXPORTS}
-    return ((name, partial(prepared, method)) for name, method in (_METHODS | exports).items())
-
-
-@workload("streams")
-def few_rows(bench: Bench) -> None:
-    for name, run in _runs(bench):
-        bench.compare(f"{name}, 100 rows", *(run(library, 100) for library in bench.libraries))
+    for name, method in (METHODS | WITH_FEATURES | exports(bench, ("json", "parquet"))).items():
+        if name != "features":
+            yield name, partial(prepared, table, method)
+    for name in _FROM_A_GENERATOR:
+        yield f"generator, {name}", partial(prepared, generator, METHODS[name])
 
 
 @workload("streams")
@@ -136,10 +79,12 @@ def many_rows(bench: Bench) -> None:
     """The peer takes a fixed time a row, so it runs on the smallest share of them that outweighs its start."""
     size, (ours, peer) = max(bench.scaled(1_000_000), 10_000), bench.libraries
     for name, run in _runs(bench):
+        if not bench.wants(name := f"{name}, {size:,} rows"):
+            continue
         for share in (100, 20, 4, 1):
             theirs = bench.time(run(peer, size // share), runs=1)
             if theirs.seconds > _PEER_SECONDS:
                 break
         note = f"the peer's time is {share} times that for 1/{share} of them" if share > 1 else ""
         theirs.seconds *= share
-        bench.record(f"{name}, {size:,} rows", bench.time(run(ours, size), runs=1), theirs, note=note)
+        bench.record(name, bench.time(run(ours, size), runs=1), theirs, note=note)
