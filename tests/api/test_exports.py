@@ -259,6 +259,9 @@ def test_parquet_has_dictionaries_only_for_values_that_repeat(rich, tmp_path):
     chats = [[{"role": "user", "content": f"text {row}"}] if row % 9 else None for row in range(5000)]
     dataset = Dataset.from_dict({"id": range(5000), "half": np.ones(5000, np.float16), "chat": chats})
     assert with_dictionaries(dataset) == ["half", "chat.list.element.role"]
+    assert with_dictionaries(
+        Dataset.from_dict({"a": [f"{row:9999}" for row in range(200)], "b": ["x" * 9999] * 200})
+    ) == ["b"]
     assert len(with_dictionaries(dataset, use_dictionary=True)) == 4
     assert with_dictionaries(rich.repeat(1500)) == with_dictionaries(rich.repeat(1500), use_dictionary=True)
 

@@ -21,6 +21,7 @@ from arrowset.table.gather import join
 
 _STORED_DTYPES = NumPy({"dtype": None})
 _FEWEST_ROWS_FOR_THREADS = 10_000
+_LIST_ROWS = 1000
 
 
 def to_pandas(table: pa.Table) -> Any:
@@ -36,12 +37,15 @@ def to_pandas(table: pa.Table) -> Any:
         if (cells := _pandas_objects(field, values)) is not None:
             objects[index] = np.fromiter(cells, object, len(cells))
             table = table.set_column(index, field.name, pa.nulls(len(cells)))
-        elif field.type.id in buffers.LISTS and values.num_chunks == 1:
-            # Of one chunk pyarrow makes read-only views, but two it copies.
-            table = table.set_column(index, field, pa.chunked_array([chunk := values.chunk(0), chunk.slice(0, 0)]))
-    # Sharing equal strings means hashing each one, and beside the dicts that hold them it saves little.
-    share = not any("struct" in str(kind) for kind in table.schema.types if kind.num_fields)
-    frame = table.to_pandas(use_threads=table.num_rows >= _FEWEST_ROWS_FOR_THREADS, deduplicate_objects=share)
+        elif field.type.id in buffers.LISTS:
+            # Short chunks convert faster. And of a single one pyarrow makes read-only views, but several it copies.
+            short = [
+                chunk.slice(at, _LIST_ROWS)
+                for chunk in chunks_of(values)
+                for at in range(0, len(chunk) + 1, _LIST_ROWS)
+            ]
+            table = table.set_column(index, field, pa.chunked_array([*short, short[0].slice(0, 0)]))
+    frame = table.to_pandas(use_threads=table.num_rows >= _FEWEST_ROWS_FOR_THREADS)
     for index, column in objects.items():
         frame.isetitem(index, column)
     return frame

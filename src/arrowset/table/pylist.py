@@ -5,9 +5,10 @@ of a list array is a span of its child array.
 """
 
 import gc
+from collections.abc import Callable
 from functools import cache
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,9 @@ from arrowset.schema.arrays import chunks_of, to_numpy
 from arrowset.schema.base import Values
 from arrowset.table import buffers
 from arrowset.table.buffers import Array, Get, Span
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 # A memoryview makes Python numbers faster than NumPy or pyarrow does, but has no half precision.
 _VIEWABLE = {kind for kind in buffers.NUMBERS if kind != pa.float16().id}
@@ -80,15 +84,15 @@ def struct_getter(getters: dict[str, Get]) -> Get:
     return get
 
 
-def collecting_later(span: Span) -> Span:
-    """`span` with the cycle collector paused. It would walk the new lists again and again, for a third of the time."""
+def collecting_later(build: Callable[P, T]) -> Callable[P, T]:
+    """`build` with the cycle collector paused. It would walk the new lists again and again, for a third of the time."""
 
-    def paused(start: int, stop: int) -> Any:
+    def paused(*arguments: P.args, **options: P.kwargs) -> T:
         if not gc.isenabled():
-            return span(start, stop)
+            return build(*arguments, **options)
         gc.disable()
         try:
-            return span(start, stop)
+            return build(*arguments, **options)
         finally:
             gc.enable()
 

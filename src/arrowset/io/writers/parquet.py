@@ -14,8 +14,7 @@ from arrowset.schema.fields import export, export_schema
 from arrowset.table import buffers
 from arrowset.table.gather import join
 
-# Fewer repeats than this in a sample of this size mean some 100,000 values or more, which no dictionary page holds.
-_SAMPLED_VALUES, _FEWEST_REPEATS = 2048, 20
+_SAMPLED_VALUES, _SAMPLED_BYTES = 2048, 1 << 20
 
 
 def write_parquet(tables: Iterator[pa.Table], schema: pa.Schema, file: Any, options: dict[str, Any]) -> int:
@@ -39,10 +38,14 @@ def _repeating(path: str, values: pa.Array) -> Iterator[str]:
             yield from _repeating(f"{path}.{name}", field)
     elif values.type.id in buffers.LISTS:
         yield from _repeating(f"{path}.list.element", list_parts(values)[1])
-    elif len(values) - values.null_count < _SAMPLED_VALUES:
+    elif _may_repeat(values.drop_null() if values.null_count else values):
         yield path
-    else:
-        values = values.drop_null()
-        rows = np.random.default_rng(0).choice(len(values), _SAMPLED_VALUES, replace=False, shuffle=False)
-        if len(pc.unique(values.take(from_numpy(rows)))) <= _SAMPLED_VALUES - _FEWEST_REPEATS:
-            yield path
+
+
+def _may_repeat(values: pa.Array) -> bool:
+    """A sample with hardly a repeat stands for some fifty times as many values, which no dictionary page holds."""
+    if len(values) < _SAMPLED_VALUES and values.nbytes < _SAMPLED_BYTES:
+        return True
+    count = min(_SAMPLED_VALUES, len(values), len(values) * _SAMPLED_BYTES // (values.nbytes + 1) + 1)
+    rows = np.random.default_rng(0).choice(len(values), count, replace=False, shuffle=False)
+    return len(pc.unique(values.take(from_numpy(rows)))) <= 0.99 * count

@@ -22,6 +22,7 @@ from arrowset.schema.containers import leaves
 from arrowset.schema.encode import encode_rows
 from arrowset.schema.fields import feature_of
 from arrowset.schema.scalars import Json
+from arrowset.table.pylist import collecting_later
 
 _THREE_LINES = re.compile(rb"([^\r\n]*+)\s*+([^\r\n]*+)\s*+(.?)")
 _HEAD_BYTES = 1 << 16
@@ -124,6 +125,7 @@ class JsonSource(DecodingSource):
             yield converted(self._encode, rows, lambda _: cursor.place(cursor.position))
             cursor.position = stop
 
+    @collecting_later
     def _table(self, cursor: Cursor, bad: BadLines, lines: Lines, in_array: bool, of_objects: bool = True) -> pa.Table:
         if of_objects and (table := self._by_arrow(lines, in_array)) is not None:
             return table
