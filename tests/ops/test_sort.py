@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 import pytest
 
 from arrowset import Dataset, load_from_disk
-from arrowset.ops import distinct, sort
+from arrowset.ops import distinct, firsts, sort
 
 VALUES = {
     "small": (pa.int8(), lambda rng: rng.randrange(-128, 128)),
@@ -66,7 +66,7 @@ def test_drop_duplicates_keeps_the_first(columns, colliding, monkeypatch):
     assert len(ds.take(0).drop_duplicates(columns)) == 0
 
 
-@pytest.mark.parametrize("most_hashed", [50, 20_000])
+@pytest.mark.parametrize("in_memory", [40_000, 1 << 28])
 @pytest.mark.parametrize(
     "values",
     [
@@ -75,13 +75,16 @@ def test_drop_duplicates_keeps_the_first(columns, colliding, monkeypatch):
         [0, 1] * 5000 + [2],
         [None if n % 7 == 0 else f"t{n * n % 997}" for n in range(10_000)],
         [f"{n * n % 499}" * 40 for n in range(10_000)],
+        [str(n) for n in range(9000)] + ["", None, "7", "", "é", None] * 200,
+        [(n - 5000) << 40 for n in range(9000)] + [None, 0, 1] * 200,
         [n * n % 499 / 2 for n in range(10_000)],
     ],
-    ids=["labels", "gaps", "late label", "short text", "long text", "floats"],
+    ids=["labels", "gaps", "late label", "short text", "long text", "text ids", "integer ids", "floats"],
 )
-def test_unique_keeps_the_order_of_first_appearance(values, most_hashed, monkeypatch):
-    monkeypatch.setattr(distinct, "_MOST_HASHED", most_hashed)
+def test_unique_keeps_the_order_of_first_appearance(values, in_memory, monkeypatch):
+    monkeypatch.setattr(distinct, "_BYTES_IN_MEMORY", in_memory)
     monkeypatch.setattr(distinct, "_MOST_ROWS", 100)
+    monkeypatch.setattr(firsts, "_BLOCK_ROWS", 100)
     ds = Dataset.from_dict({"value": values})
     for each in (ds, ds.shuffle(0)):
-        assert each.unique("value") == list(dict.fromkeys(each["value"]))
+        assert each.unique("value") == list(dict.fromkeys(each["value"])) == each.drop_duplicates()["value"]

@@ -1,12 +1,11 @@
 """`unique` and `drop_duplicates`.
 
-Few distinct values are found with Arrow's hash table. Otherwise sorting brings equal rows together, which also works
-beyond memory: short rows are sorted themselves, and others by a hash. The hash only finds candidates: a row is dropped
-when its values equal those of an earlier row.
+What fits in memory goes through Arrow's hash tables. Otherwise duplicates are found by sorting a hash of each row,
+which works beyond memory as `sort` does. The hash only brings candidates together: a row is dropped when its values
+equal those of an earlier row.
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -15,8 +14,7 @@ import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
-from arrowset.config import cpu_count
-from arrowset.ops.group import run_starts
+from arrowset.ops import firsts
 from arrowset.ops.sort import sorted_rows
 from arrowset.run.change import Change
 from arrowset.run.runner import RunOptions, run_op
@@ -30,10 +28,7 @@ from arrowset.table.view import View
 
 _HASH = "hash"
 _MOST_ROWS = 1 << 16
-# A larger hash table misses the processor's cache on every row, and loses to sorting.
-_MOST_HASHED = 1 << 19
-_MOST_HASHED_BYTES = 1 << 28
-_SHORT_ROW_BYTES = 64
+_BYTES_IN_MEMORY = 1 << 28
 _HEAD_ROWS = 1024
 
 
@@ -42,63 +37,45 @@ def unique(view: View, column: str) -> Values:
     stored, _ = view.locate(column)
     if not stored.data.type.num_fields:
         with suppress(pa.ArrowCapacityError):  # Arrow's kernel holds 2^31 bytes of distinct values at most.
-            if view.num_rows <= _MOST_HASHED and view.num_rows * stored.row_bytes <= _MOST_HASHED_BYTES:
-                return _distinct(view.column(column))
-            if (found := _unique_by_blocks(view.project([column]))) is not None:
-                return found
+            if view.num_rows <= _HEAD_ROWS:
+                return view.column(column).unique()
+            return _unique_by_blocks(view, column, max(stored.row_bytes, 8))
     return join([view.column(column, first_rows(view.project([column]), RunOptions(desc="Unique")))])
 
 
-def _distinct(values: Values) -> pa.Array:
-    """Labels are the usual case: a few integers, which the first rows may already hold from the least to the last."""
-    if len(values) > 8 * _HEAD_ROWS and pa.types.is_integer(values.type) and not values.null_count:
-        head, numbers = values[:_HEAD_ROWS].unique(), to_numpy(join([values]))
-        if len(head) < _HEAD_ROWS and len(head) == int(numbers.max()) - int(numbers.min()) + 1:
-            return head
+def _unique_by_blocks(view: View, column: str, row_bytes: float) -> Values:
+    size = _BYTES_IN_MEMORY if view.is_adjacent else _BYTES_IN_MEMORY // 16  # Gathering needs room of its own.
+    found: list[Values] = []
+    for rows in in_ranges(view.num_rows, int(size / row_bytes) + 1):
+        if sum(map(len, found[1:])) > sum(map(len, found[:1])):  # Merged ever more rarely, so the time stays linear.
+            found = [_distinct(chain(found), row_bytes)]
+        found.append(_distinct(view.column(column, rows), row_bytes))
+    return found[0] if len(found) == 1 else _distinct(chain(found), row_bytes)
+
+
+def _distinct(values: Values, row_bytes: float) -> Values:
+    """Many values are judged by the first: all different, as ids are, or every integer in a range, as labels are."""
+    if len(values) > 8 * _HEAD_ROWS and firsts.suits(values.type, row_bytes):
+        import pyarrow.compute as pc
+
+        head = values[:_HEAD_ROWS].unique()
+        if len(head) > _HEAD_ROWS * 0.99 and len(values) > _MOST_ROWS:
+            values = join([values])
+            return values.filter(from_numpy(firsts.first_appearances(values)))
+        if pa.types.is_integer(values.type) and not values.null_count:
+            least, most = pc.min_max(values).as_py().values()
+            if len(head) == most - least + 1:
+                return head
     return values.unique()
-
-
-def _unique_by_blocks(view: View) -> pa.Array | None:
-    """The distinct values of the only column, or None if they turn out to be too many for a hash table."""
-    (column,), threads = view.names, cpu_count()
-    is_short = _is_short(view)
-    blocks = list(in_ranges(view.num_rows, min(view.rows_in(), _MOST_HASHED)))
-    found = [view.column(column, range(0))]
-    with ThreadPoolExecutor(threads) as pool:
-        for at in range(0, len(blocks), threads):
-            found += pool.map(lambda rows: _distinct(view.column(column, rows)), blocks[at : at + threads])
-            if sum(each.nbytes for each in found) > _MOST_HASHED_BYTES:
-                return None
-            if sum(map(len, found[1:])) > len(found[0]) + _MOST_ROWS:  # Merged ever more rarely, to stay linear.
-                found = [chain(found).unique()]
-                if is_short and len(found[0]) > _MOST_HASHED:
-                    return None
-    return chain(found).unique()
 
 
 def first_rows(view: View, options: RunOptions) -> IndexArray:
     """The rows of `view` that equal no earlier one."""
-    return _first_by_value(view, options) if _is_short(view) else _first_by_hash(view, options)
-
-
-def _is_short(view: View) -> bool:
-    """Whether to sort the rows themselves. Floats are not, since sorting takes 0.0 and -0.0 for one value."""
-    is_exact = all(pa.types.is_integer(field.type) or field.type.id in STRINGS for field in view.schema)
-    return is_exact and 0 < view.row_bytes() <= _SHORT_ROW_BYTES
-
-
-def _first_by_value(view: View, options: RunOptions) -> IndexArray:
-    order = sorted_rows(view, view.names, False, "at_end", options)
-    keep = np.zeros(view.num_rows, np.bool_)
-    keep[as_array(order.resolve(range(min(view.num_rows, 1))))] = True
-
-    def mark(span: range) -> None:
-        rows = as_array(order.resolve(range(max(span.start - 1, 0), span.stop)))
-        keep[rows[run_starts(view.table(rows))]] = True
-
-    with ThreadPoolExecutor(cpu_count()) as pool:
-        list(pool.map(mark, in_ranges(view.num_rows, _MOST_ROWS)))
-    return keep.nonzero()[0]
+    row_bytes = view.row_bytes()
+    fits = view.num_rows * max(row_bytes, 8) <= _BYTES_IN_MEMORY
+    if fits and len(view.names) == 1 and firsts.suits(view.schema.types[0], row_bytes):
+        return firsts.first_appearances(view.column(view.names[0])).nonzero()[0]
+    return _first_by_hash(view, options)
 
 
 def _first_by_hash(view: View, options: RunOptions) -> IndexArray:
