@@ -64,7 +64,7 @@ def new_tokenizer(source, **options):
     forget_tokenizers()
     with mock.patch.dict(os.environ, ARROWSET_KERNELS="always"):
         tokenizer = Tokenizer(source)
-        tokenizer(WARM_UP, **options).arrow_columns()
+        tokenizer(pa.array(WARM_UP), **options).arrow_columns()  # So short a list would not reach the engine.
     return tokenizer
 
 
