@@ -174,7 +174,9 @@ class _Walk:
             return False
         self._seen.update(zip(met, enumerate(met.values(), self._count + 1), strict=True))
         self._count += len(met)
-        self._hasher.update(b"\xfb" + marshal.dumps(items, _MARSHAL_VERSION))
+        self._hasher.update(b"\xfb%d;" % len(items))
+        for at in range(0, len(items), _FEWEST_IN_A_TREE):  # A little at a time, or all of it would be copied.
+            self._hasher.update(marshal.dumps(items[at : at + _FEWEST_IN_A_TREE], _MARSHAL_VERSION))
         self._found.paths.update(compress(texts, map(str.endswith, texts, repeat(_DATA_SUFFIXES))))
         return True
 

@@ -167,7 +167,7 @@ def _columns_of(data: Any) -> Mapping[str, Any]:
         return {series.name: series for series in data.get_columns()}
     if not isinstance(data, pa.Table | pa.RecordBatch):
         raise ArgumentTypeError(f"Expected a dict of columns, a table or a data frame, not a {type(data).__name__}.")
-    table = adopt(pa.table(data))
+    table = adopt(data if isinstance(data, pa.Table) else pa.Table.from_batches([data]))
     return {
         field.name: Typed(feature_of(field), column) for field, column in zip(table.schema, table.columns, strict=True)
     }

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -56,13 +57,13 @@ def _version(stat: os.stat_result) -> tuple[int, int]:
 
 
 def _reopen(path: str, token: str | None, version: tuple[int, int]) -> ArrowFile:
-    file = ArrowFile(path, token) if os.path.exists(path) else None
-    if file is None or _version(file.stat) != version:
-        raise DamagedDataError(
-            f"{path} was removed or replaced after a dataset that reads it was pickled. "
-            "Build the dataset again, and use save_to_disk to keep one for later."
-        )
-    return file
+    with suppress(FileNotFoundError):
+        if _version((file := ArrowFile(path, token)).stat) == version:
+            return file
+    raise DamagedDataError(
+        f"{path} was removed or replaced after a dataset that reads it was pickled. "
+        "Build the dataset again, and use save_to_disk to keep one for later."
+    )
 
 
 def write_file(path: str | os.PathLike[str], tables: Iterable[pa.Table], schema: pa.Schema) -> int:

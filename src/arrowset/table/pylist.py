@@ -17,6 +17,7 @@ from arrowset.schema.arrays import chunks_of, to_numpy
 from arrowset.schema.base import Values
 from arrowset.table import buffers
 from arrowset.table.buffers import Array, Get, Span
+from arrowset.table.gather import join
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -32,6 +33,8 @@ _FEWEST_TO_LOOK_UP = 1 << 13
 
 def to_list(values: Values) -> list[Any]:
     """The same as `values.to_pylist()`."""
+    if values.type.id in _VIEWABLE:
+        values = join([values])  # Cheaper than making a list of each chunk.
     if not values.type.num_fields:
         return values.to_pylist()  # type: ignore[no-any-return]
     parts: list[list[Any]] = [spanner(chunk)(0, len(chunk)) for chunk in chunks_of(values)]

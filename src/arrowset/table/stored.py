@@ -81,6 +81,8 @@ class Stored:
         """The values at `rows`, if Arrow's slice or a copy by addresses is possible, and faster than a plan."""
         if isinstance(rows, range) and rows.step == 1:
             count = len(rows)
+            if count == len(self.data):
+                return self.chunk(0) if self.data.num_chunks <= 1 else self.data
             if count == len(self.data) and self.data.num_chunks > 1:
                 return self.data
             is_long = count > _CHUNKS_WORTH_A_SLICE * self._chunk_rows and count * _SKIPS_WORTH_A_CHUNK >= rows.start

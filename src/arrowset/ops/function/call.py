@@ -18,6 +18,7 @@ from arrowset.table.view import View
 
 _MOST_ROWS = 1000
 _CONCURRENT_BATCHES = 64
+_JOINED_BYTES = 1 << 20
 
 
 class Outcome(NamedTuple):
@@ -141,7 +142,11 @@ class Call:
     def _eager_arguments(self, cells: Cells) -> list[Iterable[Any]]:
         if cells.codec.by_column:
             return [cells[name] for name in self.input_columns]
-        table = cells.table = cells.batch.project(self.reads(cells.batch)).table()
+        batch = cells.batch.project(self.reads(cells.batch))
+        table = batch.table()
+        if table.num_columns and table.column(0).num_chunks > 2 and len(table) <= batch.rows_in(_JOINED_BYTES):
+            table = table.combine_chunks()  # Every later step would pay for each of its tiny chunks.
+        cells.table = table
         codec = codec_for(table.schema, self.format)
         inputs = [codec.batch(table)] if self.batched else codec.rows(table)
         return [[each[name] for each in inputs] for name in self.input_columns] or [inputs]
