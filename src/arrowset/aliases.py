@@ -4,7 +4,7 @@ import sys
 from types import ModuleType
 
 from arrowset import distributed, errors, features, logging
-from arrowset.ops.lazy import LazyRow
+from arrowset.ops.function.lazy import LazyRow
 
 _PATHS = (
     "arrow_dataset", "combine", "dataset_dict", "formatting", "formatting.formatting", "info", "iterable_dataset",
