@@ -20,6 +20,9 @@ from benchmarks.shapes import Shape, shapes
 GPT2 = "openai-community/gpt2"
 # Of `Shape.few`: the peer writes text some 25 times as fast as it makes Python rows.
 _TEXT_ROWS = 25
+# A process costs the peer a second, and several with transformers, so the command gets the shapes that differ most.
+_PREPARED = ("100 rows", "10 million rows", "500 columns")
+_SHOWN = (*_PREPARED, "long documents", "images")
 
 
 def brief(dataset: Any) -> Any:
@@ -216,7 +219,7 @@ def sweep_command(shape: Shape) -> None:
             for library in bench.libraries:
                 shape.open(library)
             compare(name, len(shape.table), [shape.folder(arrowset)], [shape.folder(datasets)])
-    if bench.wants(f"{shape.name}: prepare"):
+    if shape.name in _PREPARED and bench.wants(f"{shape.name}: prepare"):
         rows = min(5 * shape.few, len(shape.table))
         shape.open(arrowset).take(rows).to_parquet(source)
         compare("prepare", rows, [source, "--tokenizer", GPT2, "--out", out], [source, GPT2, out])
@@ -231,5 +234,5 @@ def sweep_command(shape: Shape) -> None:
 @workload("sweep of the command")
 def command(bench: Bench):
     for shape in shapes(bench):
-        if "chunks" not in shape.name and "after" not in shape.name:  # Once saved, these are plain tables.
+        if shape.name in _SHOWN:
             sweep_command(shape)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class StorageMethods(DatasetBase):
-    """Saving, publishing and loading one dataset."""
+    """Saving, opening and publishing one dataset."""
 
     def save_to_disk(
         self,
@@ -84,7 +84,7 @@ class StorageMethods(DatasetBase):
 
 
 class DictStorageMethods(dict[Any, Any]):
-    """Saving, publishing and loading the splits of a dataset together."""
+    """Saving, opening and publishing the splits of a dataset together."""
 
     def save_to_disk(
         self,
