@@ -1,6 +1,7 @@
 """The side of `Tokenizer` that deals in tokens and ids: special tokens, look-ups, new tokens and decoding."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, overload
 
 from arrowset.errors import ArgumentError, TokenizerError, listed
@@ -12,6 +13,7 @@ from arrowset.tokenizer.template import count_special
 if TYPE_CHECKING:
     from tokenizers import AddedToken
 
+_role_tokens = attrgetter(*ROLES)
 _EXTRA = ("extra_special_tokens", "additional_special_tokens")
 _GLUED = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
 
@@ -70,7 +72,8 @@ class Vocabulary(Settings):
     @property
     def all_special_tokens(self) -> list[str]:
         """The tokens that have a role, then `extra_special_tokens`."""
-        return list(dict.fromkeys([*self.special_tokens_map.values(), *self.extra_special_tokens]))
+        tokens = (*_role_tokens(self), *self.extra_special_tokens)
+        return list({str(token): None for token in tokens if token is not None})
 
     @property
     def all_special_ids(self) -> list[int | None]:
