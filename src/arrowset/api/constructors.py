@@ -204,6 +204,5 @@ def _checked(view: View, info: DatasetInfo | None, indices: Any) -> View:
                 f"info.features does not fit the data in the columns {listed(wrong)}. The data has "
                 f"{features_of(view.schema)}. Leave it out, and use cast to change types."
             )
-        fields = {field.name: field for field in (*view.schema, *schema)}
-        view = View.of([(field, *view.locate(name)) for name, field in fields.items()], view.num_rows)
+        view = view.with_fields(schema)
     return view if indices is None else view.select(checked_rows(indices.column(0), view.num_rows, from_end=False))

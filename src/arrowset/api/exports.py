@@ -157,7 +157,7 @@ class ExportMethods(DatasetBase):
     def _converted(self, convert: Callable[[pa.Table], Any], batch_size: int | None, batched: bool) -> Any:
         view = self._view
         if any(field.metadata for field in view.schema):
-            view = hf.with_schema(view, without_file_decoding(view.schema))
+            view = view.with_fields(without_file_decoding(view.schema))
         if not batched:
             return convert(view.table())
         return (convert(view.table(rows)) for rows in row_ranges(view.num_rows, batch_size or _ROWS_IN_A_BATCH))

@@ -77,7 +77,7 @@ def view_of(dataset: Any, schema: pa.Schema) -> View:
             for field, column, target in zip(table.schema, table.columns, schema, strict=True)
         ]
         view = View.from_table(pa.Table.from_arrays(columns, schema=schema))
-    view = with_schema(view, schema)
+    view = view.with_fields(schema)
     if dataset._indices is None:
         return view
     return view.select(dataset._indices.column(0).to_numpy().astype(np.int64))
@@ -130,8 +130,3 @@ def _step(view: View, step: str, arguments: list[Any]) -> View | None:
     if step == "rename_columns":
         return view.rename(dict(zip(view.names, arguments[0], strict=True)))
     return None
-
-
-def with_schema(view: View, schema: pa.Schema) -> View:
-    """`view` under other features that are stored in the same way."""
-    return View.of([(field, *view.locate(field.name)) for field in schema], view.num_rows)

@@ -37,12 +37,8 @@ class Cast:
 
 def relabel_media(view: View, schema: pa.Schema) -> View:
     """`view` with the options that `schema` gives its images and sounds, which change only how they are decoded."""
-    placed = []
-    for field, stored, selection in map(view.placed, view.names):
-        wanted = schema.field(field.name) if schema.get_field_index(field.name) >= 0 else field
-        old, new = feature_of(field), feature_of(wanted)
-        placed.append((wanted if isinstance(old, FileFeature) and type(old) is type(new) else field, stored, selection))
-    return View.of(placed, view.num_rows)
+    media = {old.name: type(feature) for old in view.schema if isinstance(feature := feature_of(old), FileFeature)}
+    return view.with_fields(new for new in schema if media.get(new.name) is type(feature_of(new)))
 
 
 def declare(change: Change, batch: View, schema: pa.Schema, start: int) -> Change:

@@ -5,7 +5,7 @@ column that `map` wrote after a shuffle is in a group of its own, whose rows are
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -117,6 +117,11 @@ class View:
         for field, stored, selection in map(self.placed, self._columns):
             renamed.append((field.with_name(new_names.get(field.name, field.name)), stored, selection))
         return View.of(renamed, self.num_rows)
+
+    def with_fields(self, fields: Iterable[pa.Field]) -> "View":
+        """The view with other features for some columns, which must be stored in the same way."""
+        new = {field.name: field for field in fields}
+        return View.of([(new.get(old.name, old), *self.locate(old.name)) for old in self.schema], self.num_rows)
 
     def with_columns(self, other: "View") -> "View":
         """The view with the columns of `other`, which is as long: in place of those with their names, else last."""

@@ -195,9 +195,6 @@ def _with_features(files: list[ArrowFile], info: DatasetInfo) -> View:
     view = View.from_files(files)
     if declared.equals(view.schema, check_metadata=True):
         return view
-    fields = {field.name: field for field in declared}
-    placed = []
-    for field, stored, selection in map(view.placed, view.names):
-        wanted = fields.get(field.name, field)
-        placed.append((wanted if wanted.type == field.type else field, stored, selection))
-    return View.of(placed, view.num_rows)
+    return view.with_fields(
+        new for new in declared if new.name in view and view.schema.field(new.name).type == new.type
+    )
