@@ -38,6 +38,7 @@ def assert_same(mine, expected):
     assert mine(TEXTS)["input_ids"] == ids
     for skip in (False, True):
         assert mine.batch_decode(ids, skip) == expected.batch_decode(ids, skip)
+        assert mine.batch_decode(ids[0], skip) == expected.batch_decode(ids[0], skip)
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -166,7 +166,7 @@ def test_with_dropout_words_and_offsets_belong_to_the_ids():
     assert tokenizer.path == "tokenizers"
     assert isinstance(tokenizer.backend_tokenizer, tokenizers.Tokenizer)
     for result in [tokenizer(text) for _ in range(10)]:
-        assert [text[start:end] for start, end in result[0].offsets] == tokenizer.batch_decode(result.input_ids)
+        assert [text[start:end] for start, end in result[0].offsets] == list(map(tokenizer.decode, result.input_ids))
 
 
 def test_a_unigram_model_that_samples_still_does_in_every_copy():

@@ -158,9 +158,10 @@ class Vocabulary(Settings):
     def batch_decode(
         self, sequences: Any, skip_special_tokens: bool = False, clean_up_tokenization_spaces: bool | None = None
     ) -> list[str]:
-        """The text of each row of ids."""
-        skip, clean_up = skip_special_tokens, clean_up_tokenization_spaces
-        return [self._decode(_plain(row), skip, clean_up) for row in _plain(sequences)]
+        """The text of each row of ids. A flat list of ids is one row."""
+        rows = _plain(sequences)
+        rows = [rows] if len(rows) and isinstance(_plain(rows[0]), int) else rows
+        return [self._decode(_plain(row), skip_special_tokens, clean_up_tokenization_spaces) for row in rows]
 
     def _decode(self, ids: int | list[int], skip_special_tokens: bool, clean_up: bool | None) -> str:
         backend = self._pipeline.backend
