@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from arrowset.table import stored
 from arrowset.table.concat import concat_rows
 from arrowset.table.files import ArrowFile, write_file
 from arrowset.table.permutation import Permutation
@@ -84,3 +85,10 @@ def test_a_loop_of_steps_does_not_pile_up(step):
     assert pickle.loads(pickle.dumps(view)).table().equals(table_of(expected))
     assert view.digest(str)
     assert view.locate("n")[0].data.num_chunks < 20
+
+
+def test_batches_of_the_few_long_rows_stay_small(monkeypatch):
+    monkeypatch.setattr(stored, "_LARGE_BYTES", 1000)
+    view = View.from_table(pa.table({"text": ["x" * (10_000 if n % 100 == 0 else 1) for n in range(10_000)]}))
+    assert view.rows_in(100_000) > 900
+    assert view.select(np.arange(0, 10_000, 100)).rows_in(100_000) <= 10

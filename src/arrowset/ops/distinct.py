@@ -34,16 +34,16 @@ _HEAD_ROWS = 1024
 
 def unique(view: View, column: str) -> Values:
     """The distinct values of a column, in the order in which they first appear."""
-    stored, _ = view.locate(column)
-    if not stored.data.type.num_fields:
+    if not view.locate(column)[0].data.type.num_fields:
         with suppress(pa.ArrowCapacityError):  # Arrow's kernel holds 2^31 bytes of distinct values at most.
             if view.num_rows <= _HEAD_ROWS:
                 return view.column(column).unique()
-            return _unique_by_blocks(view, column, max(stored.row_bytes, 8))
+            return _unique_by_blocks(view.project([column]), column)
     return join([view.column(column, first_rows(view.project([column]), RunOptions(desc="Unique")))])
 
 
-def _unique_by_blocks(view: View, column: str, row_bytes: float) -> Values:
+def _unique_by_blocks(view: View, column: str) -> Values:
+    row_bytes = max(view.row_bytes(), 8)
     size = _BYTES_IN_MEMORY if view.is_adjacent else _BYTES_IN_MEMORY // 16  # Gathering needs room of its own.
     found: list[Values] = []
     for rows in in_ranges(view.num_rows, int(size / row_bytes) + 1):

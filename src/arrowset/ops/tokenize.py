@@ -61,7 +61,7 @@ class Tokenize:
         return replace(self, job_bytes=int(self._row_bytes(source) * source.num_rows), most_rows=most_rows)
 
     def _row_bytes(self, source: View) -> float:
-        return sum(source.locate(name)[0].row_bytes for name in self.columns)
+        return sum(stored.row_bytes_at(selection) for stored, selection in map(source.locate, self.columns))
 
     def _check(self, schema: pa.Schema) -> None:
         """Raise unless the columns exist and hold text."""

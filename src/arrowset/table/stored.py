@@ -20,7 +20,7 @@ from arrowset.schema.base import Values
 from arrowset.table.files import ArrowFile
 from arrowset.table.gather import chain, join, plan
 from arrowset.table.scattered import Scattered
-from arrowset.table.selection import IndexArray, Rows, as_array, combine_tokens
+from arrowset.table.selection import IndexArray, Range, Rows, Selection, as_array, combine_tokens
 
 FileDigest: TypeAlias = Callable[[ArrowFile], str]
 Span: TypeAlias = tuple["Stored", range]
@@ -28,6 +28,8 @@ Span: TypeAlias = tuple["Stored", range]
 # With more chunks than this, indexing them takes long enough that opening should pay for it, and not the first read.
 _INDEX_AT_ONCE_CHUNKS = 100_000
 _SAMPLED_CHUNKS = 16
+_SAMPLED_ROWS = 16
+_LARGE_BYTES = 128 << 20
 # Gathering by address costs as much as slicing out this many rows, or as Arrow's `take` of lists of this size.
 _ROWS_WORTH_ADDRESSES = 16
 _BYTES_WORTH_ADDRESSES = 40_000
@@ -126,6 +128,15 @@ class Stored:
     def copied(self) -> "Stored":
         """A copy in memory, which needs no file."""
         return Stored(pa.chunked_array([pa.concat_arrays([chunk]) for chunk in self.data.chunks], self.data.type))
+
+    def row_bytes_at(self, selection: Selection) -> float:
+        """The mean size of the selected rows. A filter may pick the few long ones of a large column."""
+        mean, count = self.row_bytes, len(selection)
+        is_large = mean * len(self) > _LARGE_BYTES and not pa.types.is_primitive(self.data.type)
+        if not is_large or isinstance(selection, Range) or not _SAMPLED_ROWS <= count <= len(self) // 4:
+            return mean
+        sample = self.gather(selection.resolve(range(0, count, count // _SAMPLED_ROWS)))
+        return max(mean, float(sample.nbytes / len(sample)))
 
     def held_rows(self) -> int:
         """How many rows a pickle would hold, because they are not in files."""

@@ -166,7 +166,7 @@ class View:
 
     def row_bytes(self) -> float:
         """The estimated mean size of a row."""
-        return sum(stored.row_bytes for stored, _ in self._columns.values())
+        return sum(stored.row_bytes_at(self._selections[group]) for stored, group in self._columns.values())
 
     def rows_in(self, size: int = _BATCH_BYTES) -> int:
         """How many rows make up about `size` bytes; at least one."""
