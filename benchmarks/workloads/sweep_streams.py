@@ -1,6 +1,7 @@
 """Each method of streams, and the loaders, over every shape of data: from tables, files and generators.
 
 A stream covers the whole table, and its first rows are read. So a start that grows with the table shows too.
+A generator is read to its end. Its rows are copied as they come, which the peer does not do.
 """
 
 import gc
@@ -231,7 +232,7 @@ def training(shape: Shape, rows: int) -> None:
 
     def tensors(library: Any) -> Callable[[], Any]:
         dataset = shape.open(library)
-        numeric = [field.name for field in shape.table.schema if field.name[0] in "ilx"]
+        numeric = [name for name in shape.table.column_names if name in ("id", "label", "image") or name[0] == "x"]
         dataset = dataset.select_columns(numeric).with_format("torch")
         load = library.Dataset.loader if library is shape.bench.libraries[0] else DataLoader
         return lambda: brief(unordered(batches(load(dataset, 32, True), 32, rows)))
@@ -251,10 +252,8 @@ def training(shape: Shape, rows: int) -> None:
 def stream_methods(bench: Bench) -> None:
     without_sleeping(bench)
     for shape in shapes(bench):
-        rows, formats = (
-            max(shape.few // 8, 100 if shape.table.num_columns > 100 else min(shape.few, 400)),
-            ["parquet", *text_formats(shape)],
-        )
+        rows = max(shape.few // 8, 100 if shape.table.num_columns > 100 else min(shape.few, 400))
+        formats = ["parquet", *text_formats(shape)]
         sweep(shape, "table", partial(from_table, shape), METHODS | WITH_FEATURES | exports(bench, formats), rows)
         declared = {"cast": lambda lib, ds, n, shape=shape: ds.cast(lib.Features.from_arrow_schema(shape.table.schema))}
         sweep(shape, "generator", partial(from_generator, shape), ON_ANY_ROWS | declared, shape.few)
