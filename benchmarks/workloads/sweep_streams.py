@@ -26,7 +26,7 @@ Method = Callable[[Any, Any, int], Iterable[Any]]  # From a library, a stream an
 
 _SHARDS = 4
 _RUNS = 3
-_ENOUGH_SECONDS = 0.1
+_ENOUGH_SECONDS = 0.3
 _MOST_ROWS_IN_FILES = 200_000
 _PEER_FAILS = {("nulls", "table", "numpy iter(32)"), ("nulls", "generator", "to_list")}
 

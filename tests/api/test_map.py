@@ -1,4 +1,5 @@
 import asyncio
+import copy
 import sqlite3
 from collections import UserDict, defaultdict
 
@@ -383,3 +384,19 @@ def test_arrow_columns_that_come_back_untouched_are_not_written(shuffled, tmp_pa
     assert result.to_list() == [row | {"a": row["b"], "b": row["a"]} for row in ds]
     assert result.column_names == ["b", "a", "text", "pair"]
     assert result.select_columns(["text", "pair"]).cache_files == ds.cache_files
+
+
+@pytest.mark.parametrize("as_stream", [False, True])
+@pytest.mark.parametrize("returns", ["row", "value", "nothing"])
+def test_a_buffer_may_be_put_inside_a_given_value(as_stream, returns):
+    buffer, message = [0], {"role": "user"}
+
+    def fill(row):
+        buffer[0], message["role"] = row["a"], str(row["a"])
+        row["meta"]["v"] = buffer
+        row["chat"].append(message)
+        return {"row": row, "value": {"meta": row["meta"], "chat": row["chat"]}, "nothing": {}}[returns]
+
+    ds = Dataset.from_list([{"a": n, "meta": {"v": [9]}, "chat": [{"role": "x"}]} for n in range(200)])
+    rows = [copy.deepcopy(row) for row in (ds.to_iterable_dataset() if as_stream else ds).map(fill)]
+    assert rows == [{"a": n, "meta": {"v": [n]}, "chat": [{"role": "x"}, {"role": str(n)}]} for n in range(200)]

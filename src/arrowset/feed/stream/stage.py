@@ -61,6 +61,11 @@ class Stage:
         """How many stages a batch may pass through, up to this one."""
         return 1 + sum(each.num_open for each in self.inputs)
 
+    @property
+    def threads(self) -> bool:
+        """Whether it may be read on another thread: it runs no code of the user's, and waits or parses."""
+        return False
+
     def pick(self, shards: Sequence[int]) -> "Stage":
         """The rows of some shards, one or more, in ascending order."""
         return self.over(lambda each: each.pick(shards))

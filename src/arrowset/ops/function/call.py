@@ -134,7 +134,13 @@ class Call:
         cells, results = outcome.cells, outcome.results
         if not outcome.waits:
             return results.append
-        return lambda result: results.append(result if type(result) in SCALARS else _own(result, cells, len(results)))
+
+        def add(result: Any) -> None:
+            if cells.records:
+                cells.detach(len(results))
+            results.append(result if type(result) in SCALARS else _own(result, cells, len(results)))
+
+        return add
 
     def _indices(self, rows: range) -> Iterable[Any]:
         return [list(rows)] if self.batched else rows
@@ -154,6 +160,7 @@ class Call:
     async def _awaited(self, outcome: Outcome, index: int) -> None:
         try:
             result = await outcome.results[index]
+            outcome.cells.detach(index)
             outcome.results[index] = _own(result, outcome.cells, index) if outcome.waits else result
             if outcome.waits and outcome.kept and index in outcome.kept and result is not outcome.kept[index]:
                 _own(outcome.kept[index], outcome.cells, index)
@@ -175,7 +182,7 @@ class Call:
 def _own(result: Any, cells: Cells, index: int) -> Any:
     """A copy of a result that waits for later calls: the function may fill one dict, list or array again.
 
-    The call's own argument and values are not copied, so that they are still known as unchanged.
+    The call's own argument and values stay the same objects, so that they are still known as unchanged.
     """
     kind = type(result)
     if kind is dict:
@@ -200,12 +207,14 @@ def _call_lazily(function: Callable[..., Any], count: int, extras: list[tuple[An
     """Making a mapping costs more than most calls, so one moves from row to row until a call changes or keeps it."""
     cells, kept, add = outcome.cells, outcome.kept, outcome.results.append
     assert kept is not None
-    waits = outcome.waits
+    waits, records = outcome.waits, cells.records
     row = LazyRow(cells, 0)
     unshared = getrefcount(row)
     for row.index in range(count):
         result = function(row, *extras[row.index]) if extras else function(row)
         add(result if type(result) in SCALARS or not waits else _own(result, cells, row.index))
+        if records:
+            cells.detach(row.index)
         if getrefcount(row) != unshared or row.changes is not None:
             if waits and result is not row:
                 _own(row, cells, row.index)

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from arrowset.errors import missing_column
 from arrowset.formats.codec import Codec
+from arrowset.ops.function.snapshots import detach
 from arrowset.schema.decode import decoder
 from arrowset.schema.fields import feature_of
 from arrowset.schema.numbers import as_ndarray
@@ -34,6 +35,7 @@ class Cells:
         self.watched = watched  # Whether `is_intact` will be asked.
         self.assigned = False  # Whether any row has been assigned to, or deleted from.
         self.deleted = False
+        self.records: list[Sequence[Any]] = []  # The columns read whose dicts a call may put its own objects in.
         self._as_given: dict[str, list[Any]] = {}
 
     def __getitem__(self, name: str) -> Sequence[Any]:
@@ -44,6 +46,8 @@ class Cells:
         cells = self.read[name] = self.convert(name)
         if self.batched and self.watched and type(cells[0]) is list and self._is_flat(name):
             self._as_given[name] = cells[0].copy()
+        elif self.watched and not self.batched and "struct" in str(self.batch.schema.field(name).type):
+            self.records.append(cells)
         return cells
 
     def convert(self, name: str) -> Sequence[Any]:
@@ -54,6 +58,11 @@ class Cells:
     def given(self, name: str, index: int) -> Any:
         """The very object that a call got for a column, or None if it got none."""
         return self.read[name][index] if name in self.read else None
+
+    def detach(self, index: int) -> None:
+        """Copy what a call may have put inside its values, since it may fill that again for the next row."""
+        for values in self.records:
+            detach(values[index])
 
     def is_intact(self, name: str) -> bool:
         """Whether a column that was read has not been changed in place."""

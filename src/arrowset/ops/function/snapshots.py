@@ -23,11 +23,37 @@ def snapshot(value: Any) -> Any:
     """`value` with copies of its containers, arrays, tensors and images. Objects of other classes are not copied."""
     kind: type = type(value)
     if kind is list:
+        if value and type(value[0]) is dict:
+            return _copy_of_records(value)
         return value.copy() if _is_flat(value) else list(map(snapshot, value))
     if kind is dict:
         return value.copy() if all_scalars(value.values()) else {key: snapshot(item) for key, item in value.items()}
     copier = None if kind in SCALARS else _copier(kind)
     return copier(value) if copier else value
+
+
+def _copy_of_records(items: list[Any]) -> list[Any]:
+    """Most lists of dicts are flat, as chat messages are, and are then copied without a Python call for each."""
+    copies = []
+    for item in items:
+        if type(item) is dict:
+            for value in item.values():
+                if type(value) not in SCALARS:
+                    break
+            else:
+                copies.append(item.copy())
+                continue
+        copies.append(snapshot(item))
+    return copies
+
+
+def detach(value: Any) -> None:
+    """Put snapshots in the place of what a dict, or a list of dicts, holds. It stays the same object itself."""
+    if type(value) is dict:
+        if not all_scalars(value.values()):
+            value.update(snapshot(value))
+    elif type(value) is list and value and type(value[0]) is dict:
+        value[:] = _copy_of_records(value)
 
 
 def _is_flat(items: list[Any]) -> bool:

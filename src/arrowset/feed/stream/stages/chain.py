@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -15,6 +16,8 @@ from arrowset.feed.stream.stage import Batches, Demand, Mixing, Stage
 
 T = TypeVar("T")
 
+_MOST_THREADS = 16
+
 
 @dataclass(frozen=True, eq=False)
 class Chain(Stage):
@@ -26,6 +29,8 @@ class Chain(Stage):
     def run(self, mark: Any, demand: Demand) -> Batches:
         opened, positions = mark or (0, ())
         active = deque((number, Cursor(self.inputs[number], position)) for number, position in positions)
+        if not mark and self.width > 1 and all(each.threads for each in self.inputs[: self.width]):
+            active, opened = deque(enumerate(_started(self.inputs[: self.width]))), self.width
         while active or opened < len(self.inputs):
             parts, count = [], 0
             while count < (demand.rows if self.width > 1 else 1) and (active or opened < len(self.inputs)):
@@ -85,6 +90,15 @@ class Whole(Chain):
 
     def resharded(self) -> Stage:
         return Chain(self.inputs).resharded()
+
+
+def _started(stages: Sequence[Stage]) -> list[Cursor]:
+    """Cursors whose first blocks are fetched side by side, or the first row would wait for each in turn."""
+    _ = stages[0].schema  # They share it, and each would read it.
+    cursors = [Cursor(stage) for stage in stages]
+    with ThreadPoolExecutor(_MOST_THREADS) as pool:
+        list(pool.map(lambda cursor: cursor.available(1), cursors))
+    return cursors
 
 
 def picked(stage: Stage, shards: Sequence[int]) -> Stage:

@@ -109,6 +109,10 @@ class Piece(Origin):
     def schema(self) -> pa.Schema:
         return self.files.schema
 
+    @property
+    def threads(self) -> bool:
+        return self.files.source.threads
+
     def resharded(self) -> Stage:
         parts = self.files.source.parts(self.number) if self.part is None else []
         return Chain(tuple(replace(self, part=part) for part in parts)) if len(parts) > 1 else self

@@ -77,7 +77,10 @@ class DictCall(Call):
         cells = Given(batch if is_lazy else self._prepared(batch, only_looks), start, self)
         outcome = Outcome(start, cells, {} if is_lazy else None, cells.results)
         try:
-            self._invoke(outcome, [] if is_lazy else self._arguments(cells))
+            arguments = [] if is_lazy else self._arguments(cells)
+            if not (only_looks or self.batched):
+                cells.records = arguments.copy() if self.input_columns else _records(cells.dicts)
+            self._invoke(outcome, arguments)
         except Exception as error:
             if self.is_async or not cells.results:
                 raise
@@ -98,7 +101,7 @@ class DictCall(Call):
         batch = decoded(batch, [name for name in names if not (only_looks and is_mutable(batch.placed(name)[0]))])
         return batch if self.batched or self.input_columns else as_dicts(batch)
 
-    def _arguments(self, cells: Given) -> list[Iterable[Any]]:
+    def _arguments(self, cells: Given) -> list[Any]:
         if self.input_columns:
             return [cells[name] for name in self.input_columns]
         batch = cells.batch
@@ -117,6 +120,17 @@ class DictCall(Call):
     def place(self, outcome: Outcome, index: int = 0) -> str:
         cells = outcome.cells
         return super().place(cells.one_call(index) if isinstance(cells, Given) else outcome)
+
+
+def _records(rows: Sequence[dict[str, Any]]) -> list[Sequence[Any]]:
+    """The columns that may hold dicts, as far as the first row tells."""
+    values = rows[0].items() if rows else ()
+    names = [name for name, value in values if value is None or type(value) is dict or _may_list_dicts(value)]
+    return [[row.get(name) for row in rows] for name in names]
+
+
+def _may_list_dicts(value: Any) -> bool:
+    return type(value) is list and (not value or type(value[0]) is dict)
 
 
 def _has_files(batch: View) -> bool:
