@@ -78,6 +78,7 @@ class Bench:
         self.folder = folder
         self.corpora = settings.corpora
         self.scale = settings.scale
+        self.least_runs = 1
         self._only = settings.only
         self._report = report
         os.environ["ARROWSET_CACHE"] = str(folder / "arrowset")
@@ -155,7 +156,7 @@ class Bench:
         samples: list[float] = []
         gc.collect()
         timing = Timing(0, 0, None)
-        while _needs_more(samples, runs):
+        while len(samples) < self.least_runs or _needs_more(samples, runs):
             with MemoryWatch() as memory:
                 started = time.perf_counter()
                 result = call()

@@ -400,3 +400,9 @@ def test_a_buffer_may_be_put_inside_a_given_value(as_stream, returns):
     ds = Dataset.from_list([{"a": n, "meta": {"v": [9]}, "chat": [{"role": "x"}]} for n in range(200)])
     rows = [copy.deepcopy(row) for row in (ds.to_iterable_dataset() if as_stream else ds).map(fill)]
     assert rows == [{"a": n, "meta": {"v": [n]}, "chat": [{"role": "x"}, {"role": str(n)}]} for n in range(200)]
+
+
+@pytest.mark.parametrize("other", [None, 0, 2, "", "F", [], [0], ..., np.False_, np.True_, object()])
+def test_a_filter_may_mix_bools_with_any_other_value(other):
+    flags = [True, other, False]
+    assert numbers(3).filter(lambda row: flags[row["a"]])["a"] == ([0, 1] if other else [0])

@@ -10,6 +10,7 @@ from arrowset.table import stored
 from arrowset.table.concat import concat_rows
 from arrowset.table.files import ArrowFile, write_file
 from arrowset.table.permutation import Permutation
+from arrowset.table.pylist import to_list
 from arrowset.table.selection import Cycle, as_array
 from arrowset.table.view import View
 
@@ -92,3 +93,10 @@ def test_batches_of_the_few_long_rows_stay_small(monkeypatch):
     view = View.from_table(pa.table({"text": ["x" * (10_000 if n % 100 == 0 else 1) for n in range(10_000)]}))
     assert view.rows_in(100_000) > 900
     assert view.select(np.arange(0, 10_000, 100)).rows_in(100_000) <= 10
+
+
+def test_booleans_convert_from_any_offset():
+    flags = [n * n % 7 < 3 for n in range(40)]
+    for start in range(20):
+        for stop in range(start, 41):
+            assert to_list(pa.array(flags)[start:stop]) == flags[start:stop]

@@ -1,6 +1,8 @@
 """`filter` with a function. It writes only the numbers of the rows that stay."""
 
+import marshal
 from collections.abc import Sequence, Sized
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +17,9 @@ from arrowset.schema.numbers import as_ndarray
 from arrowset.table.buffers import mask_of
 from arrowset.table.view import View
 
-_BATCHES_AT_ONCE = 16
-_BYTES_AT_ONCE = 2 << 20
+_BATCHES_AT_ONCE = 64
+_BYTES_AT_ONCE = 1 << 19
+_TRUTH_OF_LETTERS = bytes(letter not in b"FN" for letter in range(256))  # False and None.
 
 
 @dataclass(frozen=True)
@@ -65,14 +68,15 @@ def truths(flags: Any) -> NDArray[np.bool_]:
         return mask_of(flags.cast(pa.bool_()))
     if hasattr(flags, "__array__") and (array := as_ndarray(flags)).dtype.kind in "biu" and array.size == len(array):
         return array.astype(np.bool_).ravel()
-    try:  # Three times as fast, for the usual list of bools.
-        return np.frombuffer(bytearray(flags if type(flags) is list else list(flags)), np.uint8).astype(np.bool_)
-    except (TypeError, ValueError):
-        # Under a table format, comparing a row's column gives a column of one flag.
-        columns = {kind for kind in set(map(type, flags)) if hasattr(kind, "__array__") and issubclass(kind, Sized)}
-        if columns:
-            flags = [bool(as_ndarray(flag) if type(flag) in columns else flag) for flag in flags]
-        return np.fromiter(flags, np.bool_, len(flags))
+    if type(flags) is list and flags and type(flags[0]) is bool:
+        with suppress(ValueError):  # The fastest way to read a list of bools: `marshal` gives each one letter.
+            if len(letters := marshal.dumps(flags, 2)[5:]) == len(flags):
+                return np.frombuffer(letters.translate(_TRUTH_OF_LETTERS), np.bool_)
+    # Under a table format, comparing a row's column gives a column of one flag.
+    columns = {kind for kind in set(map(type, flags)) if hasattr(kind, "__array__") and issubclass(kind, Sized)}
+    if columns:
+        flags = [bool(as_ndarray(flag) if type(flag) in columns else flag) for flag in flags]
+    return np.fromiter(flags, np.bool_, len(flags))
 
 
 def keeping(batch: View, mask: NDArray[np.bool_]) -> Change:

@@ -43,7 +43,7 @@ class Map:
     def __call__(self, batch: View, start: int) -> Change:
         if not batch.num_rows:
             return Change(NO_COLUMNS, tuple(name for name in batch.names if name not in self.remove_columns), 0)
-        outcomes = self.call(batch, start, watched=True)
+        outcomes = list(self.call(batch, start, watched=True))  # Several only if they are async.
         if len(outcomes) == 1:
             return self._change(outcomes[0])
         return _replacing([self._change(each).apply(each.cells.batch).table() for each in outcomes])

@@ -6,8 +6,9 @@ of a list array is a span of its child array.
 
 import gc
 from collections.abc import Callable
-from functools import cache
+from functools import cache, reduce
 from itertools import chain, pairwise
+from operator import iadd
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -35,10 +36,26 @@ def to_list(values: Values) -> list[Any]:
     """The same as `values.to_pylist()`."""
     if values.type.id in _VIEWABLE:
         values = join([values])  # Cheaper than making a list of each chunk.
+    elif values.type.id == buffers.BOOL and isinstance(values, pa.Array) and not values.null_count:
+        return _bools(values)
     if not values.type.num_fields:
         return values.to_pylist()  # type: ignore[no-any-return]
     parts: list[list[Any]] = [spanner(chunk)(0, len(chunk)) for chunk in chunks_of(values)]
     return parts[0] if len(parts) == 1 else list(chain.from_iterable(parts))
+
+
+def _bools(array: pa.Array) -> list[bool]:
+    """Eight at a time, from a table. Arrow branches on each bit, and mixed flags make that twice as slow."""
+    first, skipped = divmod(array.offset, 8)
+    packed = bytes(memoryview(array.buffers()[1] or b"")[first : first + (skipped + len(array) + 7) // 8])
+    flags: list[bool] = reduce(iadd, map(_bools_of_bytes().__getitem__, packed), [])
+    del flags[skipped + len(array) :], flags[:skipped]
+    return flags
+
+
+@cache
+def _bools_of_bytes() -> list[tuple[bool, ...]]:
+    return [tuple(bool(byte >> bit & 1) for bit in range(8)) for byte in range(256)]
 
 
 def getter(array: pa.Array) -> Get:

@@ -14,6 +14,7 @@ from arrowset.formats.spec import PLAIN, Format
 from arrowset.ops.function.lazy import Cells, LazyRow
 from arrowset.ops.function.snapshots import SCALARS, all_scalars, snapshot
 from arrowset.run.runner import current_rank
+from arrowset.table.selection import Range, in_ranges
 from arrowset.table.view import View
 
 _MOST_ROWS = 1000
@@ -85,18 +86,22 @@ class Call:
             return (self.batch_size or source.num_rows or 1) * (_CONCURRENT_BATCHES if self.is_async else 1)
         return min(self.batch_size or _MOST_ROWS, source.rows_in())
 
-    def __call__(self, batch: View, start: int, watched: bool) -> list[Outcome]:
+    def __call__(self, batch: View, start: int, watched: bool) -> Iterable[Outcome]:
         """Call the function. There is one outcome, unless `batch` holds several batches of a batched function.
 
-        `watched` says that changes in place will be looked for.
+        Be done with each outcome before taking the next. `watched` says that changes in place will be looked for.
         """
         size = self.batch_size if self.batched and self.batch_size else max(batch.num_rows, 1)
-        parts = (
-            [batch] if batch.num_rows <= size else [batch.slice(at, at + size) for at in range(0, batch.num_rows, size)]
+        parts = [batch] if batch.num_rows <= size else map(batch.select, map(Range, in_ranges(batch.num_rows, size)))
+        is_async, codec = self.is_async, codec_for(batch.schema, self.format)
+        outcomes = (
+            self._call(Cells(part, codec, self.batched, watched), start + at * size, is_async or not self.batched)
+            for at, part in enumerate(parts)
         )
-        outcomes = [self._call(part, start + at * size, watched, len(parts) > 1) for at, part in enumerate(parts)]
-        self._await(outcomes)
-        return outcomes
+        if not is_async:
+            return outcomes
+        self._await(started := list(outcomes))
+        return started
 
     def _await(self, outcomes: Sequence[Outcome]) -> None:
         if self.is_async and outcomes[0].results:
@@ -104,11 +109,10 @@ class Call:
 
             await_all([self._awaited(each, at) for each in outcomes for at in range(len(each.results))])
 
-    def _call(self, batch: View, start: int, watched: bool, is_one_of_many: bool) -> Outcome:
-        cells = Cells(batch, codec_for(batch.schema, self.format), self.batched, watched)
+    def _call(self, cells: Cells, start: int, waits: bool) -> Outcome:
         is_lazy = cells.codec.by_column and not self.input_columns
-        outcome = Outcome(start, cells, {} if is_lazy else None, [], is_one_of_many or not self.batched)
-        self._invoke(outcome, [] if is_lazy or not batch.num_rows else self._eager_arguments(cells))
+        outcome = Outcome(start, cells, {} if is_lazy else None, [], waits)
+        self._invoke(outcome, [] if is_lazy or not cells.batch.num_rows else self._eager_arguments(cells))
         return outcome
 
     def _invoke(self, outcome: Outcome, streams: list[Iterable[Any]]) -> None:
@@ -124,23 +128,10 @@ class Call:
             if outcome.kept is not None:
                 _call_lazily(function, count, list(zip(*streams, strict=False)), outcome)
             elif count:
-                _call_eagerly(function, streams, self._keeper(outcome))
+                _call_eagerly(function, streams, outcome)
         except Exception as error:
             self._name_rows(error, outcome, len(outcome.results))
             raise
-
-    def _keeper(self, outcome: Outcome) -> Callable[[Any], None]:
-        """What adds a result to `outcome`."""
-        cells, results = outcome.cells, outcome.results
-        if not outcome.waits:
-            return results.append
-
-        def add(result: Any) -> None:
-            if cells.records:
-                cells.detach(len(results))
-            results.append(result if type(result) in SCALARS else _own(result, cells, len(results)))
-
-        return add
 
     def _indices(self, rows: range) -> Iterable[Any]:
         return [list(rows)] if self.batched else rows
@@ -179,6 +170,20 @@ class Call:
         error.add_note(f"This happened in {name}, at {self.place(outcome, index)} of the dataset.")
 
 
+def _keeper(outcome: Outcome) -> Callable[[Any], None]:
+    """What adds a result to `outcome`."""
+    cells, results = outcome.cells, outcome.results
+    if not outcome.waits:
+        return results.append
+
+    def add(result: Any) -> None:
+        if cells.records:
+            cells.detach(len(results))
+        results.append(result if type(result) in SCALARS else _own(result, cells, len(results)))
+
+    return add
+
+
 def _own(result: Any, cells: Cells, index: int) -> Any:
     """A copy of a result that waits for later calls: the function may fill one dict, list or array again.
 
@@ -205,28 +210,30 @@ def _own_values(values: dict[str, Any], cells: Cells, index: int) -> dict[str, A
 
 def _call_lazily(function: Callable[..., Any], count: int, extras: list[tuple[Any, ...]], outcome: Outcome) -> None:
     """Making a mapping costs more than most calls, so one moves from row to row until a call changes or keeps it."""
-    cells, kept, add = outcome.cells, outcome.kept, outcome.results.append
+    cells, kept, append, add = outcome.cells, outcome.kept, outcome.results.append, _keeper(outcome)
     assert kept is not None
-    waits, records = outcome.waits, cells.records
     row = LazyRow(cells, 0)
     unshared = getrefcount(row)
     for row.index in range(count):
         result = function(row, *extras[row.index]) if extras else function(row)
-        add(result if type(result) in SCALARS or not waits else _own(result, cells, row.index))
-        if records:
-            cells.detach(row.index)
+        if type(result) is bool:  # A filter's, which is not worth a call.
+            append(result)
+        else:
+            add(result)
         if getrefcount(row) != unshared or row.changes is not None:
-            if waits and result is not row:
+            if outcome.waits and result is not row:
                 _own(row, cells, row.index)
             kept[row.index] = row
             row = LazyRow(cells, 0)
 
 
-def _call_eagerly(function: Callable[..., Any], streams: list[Iterable[Any]], add: Callable[[Any], None]) -> None:
+def _call_eagerly(function: Callable[..., Any], streams: list[Iterable[Any]], outcome: Outcome) -> None:
     # Not the built-in map, which would take a StopIteration from the function for the end of the rows.
+    append, add = outcome.results.append, _keeper(outcome)
     if len(streams) == 1:
         for argument in streams[0]:
-            add(function(argument))
+            result = function(argument)
+            (append if type(result) is bool else add)(result)
     else:
         for arguments in zip(*streams, strict=False):
             add(function(*arguments))

@@ -57,8 +57,8 @@ def detach(value: Any) -> None:
 
 
 def _is_flat(items: list[Any]) -> bool:
-    """A long list that begins and ends with one kind of number is taken to hold numbers, as token ids do."""
-    if len(items) > 16 and type(items[0]) is type(items[-1]) in (int, float):
+    """A long list that begins and ends with one kind of number is taken to hold numbers, such as ids or flags."""
+    if len(items) > 16 and type(items[0]) is type(items[-1]) in (int, float, bool):
         return True
     return all_scalars(items)
 
