@@ -1,5 +1,6 @@
 """The ratio table and its chart."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import geometric_mean
@@ -43,7 +44,7 @@ def publish(rows: Sequence[Row], docs: Path) -> None:
     shapes: dict[tuple[str, str], list[Row]] = {}
     for row in ordered:
         if row.group.startswith("sweep"):
-            shapes.setdefault((row.group, row.name.partition(":")[0]), []).append(row)
+            shapes.setdefault((row.group, re.split(", |: ", row.name)[0]), []).append(row)
     lines = [
         summary(rows),
         "",
@@ -55,7 +56,7 @@ def publish(rows: Sequence[Row], docs: Path) -> None:
     ]
     lines += ["| Group | Shape | Calls | Geometric mean | Calls under 1x |", "|---|---|--:|--:|---|"]
     for (group, shape), calls in shapes.items():
-        slower = ", ".join(f"{row.name.partition(': ')[2]} {row.ratio:.2f}x" for row in calls if row.ratio < 1)
+        slower = "; ".join(f"{row.name[len(shape) + 2 :]} {row.ratio:.2f}x" for row in calls if row.ratio < 1)
         mean = _figure(geometric_mean(row.ratio for row in calls))
         lines.append(f"| {group} | {shape} | {len(calls)} | {mean}x | {slower or 'none'} |")
     method = page.read_text(encoding="utf-8").partition(_FIGURES)[0]
@@ -64,12 +65,12 @@ def publish(rows: Sequence[Row], docs: Path) -> None:
 
 
 def _draw(rows: Sequence[Row], path: Path) -> None:
-    """Draw, for each group, the geometric mean of its ratios against `datasets` or `tokenizers`, and their range."""
+    """Draw, for each group, the geometric mean of its ratios against Hugging Face's libraries, and their range."""
     from matplotlib.figure import Figure
 
     groups: dict[str, list[float]] = {}
     for row in rows:
-        if row.peer in ("datasets", "tokenizers"):
+        if row.peer in ("datasets", "tokenizers", "transformers"):
             groups.setdefault(row.group, []).append(row.ratio)
     ranked = sorted(groups, key=lambda group: geometric_mean(groups[group]))
     figure = Figure(figsize=(7.5, 0.9 + 0.24 * len(ranked)), layout="constrained")
@@ -84,7 +85,7 @@ def _draw(rows: Sequence[Row], path: Path) -> None:
     axes.set_yticks(range(len(ranked)), ranked)
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter("{x:g}x")
-    axes.set_xlabel("Times faster than datasets or tokenizers: geometric mean, and range")
+    axes.set_xlabel("Times faster than Hugging Face's libraries: geometric mean, and range")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, metadata={"Date": None})
 

@@ -201,7 +201,7 @@ def beyond_memory(bench: Bench):
         return pa.table(base(len(body)) | {"body": body})
 
     bench.least_runs = 2  # In a virtual machine, whoever first fills the page cache takes several times as long.
-    shape = Shape(bench, "4 GB, with 0.5 GB of memory", documents, 1)
+    shape = Shape(bench, "4 GB with 0.5 GB of memory", documents, 1)
     calls: Calls = {
         "map": lambda lib, ds: ds.map(lambda rows: {"body": [body[9:] for body in rows["body"]]}, batched=True),
         "filter": lambda lib, ds: ds.filter(lambda rows: ["kernel" in body for body in rows["body"]], batched=True),

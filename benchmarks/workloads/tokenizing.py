@@ -331,6 +331,7 @@ def whole_process(bench):
 
     command = ("-c", "from arrowset.cli.main import main; main()", "prepare", source, "--tokenizer", GPT2, "--out", out)
     ours, peer = partial(run, *command), partial(run, "-c", PEER_SCRIPT, source, GPT2, out, bench.folder / "datasets")
+    bench.least_runs = 2  # The first also reads the packages and the kernels from disk.
     bench.compare(
         "CSV to saved GPT-2 tokens", ours, peer, target=5, check=lambda _: digest(datasets.load_from_disk(out))
     )
