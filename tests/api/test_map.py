@@ -406,3 +406,14 @@ def test_a_buffer_may_be_put_inside_a_given_value(as_stream, returns):
 def test_a_filter_may_mix_bools_with_any_other_value(other):
     flags = [True, other, False]
     assert numbers(3).filter(lambda row: flags[row["a"]])["a"] == ([0, 1] if other else [0])
+
+
+def test_one_buffer_may_be_filled_for_every_arrow_batch_of_a_stream():
+    buffer = np.zeros(2, np.int64)
+
+    def fill(table):
+        buffer[:] = table["a"]
+        return {"a": buffer}
+
+    stream = numbers(400).to_iterable_dataset().with_format("arrow").map(fill, batched=True, batch_size=2)
+    assert [row["a"] for row in stream.with_format(None)] == list(range(400))

@@ -43,10 +43,10 @@ class Map:
     def __call__(self, batch: View, start: int) -> Change:
         if not batch.num_rows:
             return Change(NO_COLUMNS, tuple(name for name in batch.names if name not in self.remove_columns), 0)
-        outcomes = list(self.call(batch, start, watched=True))  # Several only if they are async.
-        if len(outcomes) == 1:
-            return self._change(outcomes[0])
-        return _replacing([self._change(each).apply(each.cells.batch).table() for each in outcomes])
+        changes = [(self._change(each), each.cells.batch) for each in self.call(batch, start, watched=True)]
+        if len(changes) == 1:
+            return changes[0][0]
+        return _replacing([change.apply(part).table() for change, part in changes])
 
     def _change(self, outcome: Outcome) -> Change:
         batch = outcome.cells.batch
