@@ -216,8 +216,7 @@ def beyond_memory(bench: Bench):
         os.sync()  # Or the first side would wait for the disk to take the inputs.
         return dataset
 
-    for name, call in calls.items():
-        sweep(bench, shape, {name: memory_limit(500 << 20)(call)}, settled)
+    sweep(bench, shape, {name: memory_limit(500 << 20)(call) for name, call in calls.items()}, settled)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from arrowset.ops import columns
 from arrowset.ops.cast import Cast, relabel_media
 from arrowset.ops.labels import Relabel
 from arrowset.run.runner import RunOptions
-from arrowset.schema.arrays import table_of
+from arrowset.schema.arrays import one_column
 from arrowset.schema.base import FeatureType
 from arrowset.schema.encode import encode_column
 from arrowset.schema.features import Features
@@ -54,7 +54,7 @@ class ColumnMethods(DatasetBase):
         """Add a list or array, with one value for each row, as the last column."""
         declared = None if feature is None else field_of(name, feature)
         field, values = encode_column(name, column, declared=declared, narrow=False)
-        added = View.from_table(table_of(field, values))
+        added = View.from_table(one_column(field, values))
         return self._derive(columns.beside([self._view, added]))
 
     def flatten(self, new_fingerprint: str | None = None, max_depth: int = 16) -> Self:

@@ -13,7 +13,7 @@ from arrowset.formats.frames import FRAMES
 from arrowset.formats.python import PythonColumn
 from arrowset.formats.spec import Format
 from arrowset.formats.tensors import NumPyColumn, TensorColumn
-from arrowset.schema.arrays import table_of
+from arrowset.schema.arrays import one_column
 from arrowset.schema.base import Values
 from arrowset.schema.decode import decoder
 from arrowset.schema.fields import export_schema, feature_of
@@ -99,7 +99,7 @@ class FrameCodec(Codec):
     def column(self, name: str, values: Values) -> Any:
         if not self._covers(name):
             return super().column(name, values)
-        return FRAMES[self.format.type](table_of(self.schema.field(name), values))[name]
+        return FRAMES[self.format.type](one_column(self.schema.field(name), values))[name]
 
     @cached_property
     def _arrow_metadata(self) -> dict[bytes, bytes] | None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from arrowset.errors import ArgumentError, CastError, listed
 from arrowset.ops.distinct import unique
 from arrowset.run.change import Change
-from arrowset.schema.arrays import table_of
+from arrowset.schema.arrays import one_column
 from arrowset.schema.containers import AnyList, map_leaves
 from arrowset.schema.fields import feature_of, field_of
 from arrowset.schema.scalars import ClassLabel, Value
@@ -58,7 +58,7 @@ class Relabel:
 
     def __call__(self, batch: View, start: int) -> Change:
         labels = self._replace(join([batch.column(self.field.name)]))
-        return Change(table_of(self.field, labels), tuple(batch.names), batch.num_rows)
+        return Change(one_column(self.field, labels), tuple(batch.names), batch.num_rows)
 
     def _replace(self, values: pa.Array) -> pa.Array:
         import pyarrow.compute as pc

@@ -128,7 +128,7 @@ def struct_parts(structs: pa.Array) -> dict[str, pa.Array]:
     return dict(zip(structs.type.names, structs.flatten(), strict=True))
 
 
-def table_of(field: pa.Field, values: Values) -> pa.Table:
+def one_column(field: pa.Field, values: Values) -> pa.Table:
     """A table of one column."""
     return pa.Table.from_arrays([values], schema=pa.schema([field]))
 

@@ -85,8 +85,6 @@ class Stored:
             count = len(rows)
             if count == len(self.data):
                 return self.chunk(0) if self.data.num_chunks <= 1 else self.data
-            if count == len(self.data) and self.data.num_chunks > 1:
-                return self.data
             is_long = count > _CHUNKS_WORTH_A_SLICE * self._chunk_rows and count * _SKIPS_WORTH_A_CHUNK >= rows.start
             return self.data.slice(rows.start, count) if is_long else None
         if len(rows) < self._rows_worth_addresses or self._are_filtered(listed := as_array(rows)):

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from arrowset.errors import ArgumentError, listed, missing_column
-from arrowset.schema.arrays import table_of, without_columns
+from arrowset.schema.arrays import one_column, without_columns
 from arrowset.schema.base import Values
 from arrowset.table.files import ArrowFile
 from arrowset.table.gather import Plan, plan
@@ -162,7 +162,7 @@ class View:
 
     def stored_tables(self) -> list[pa.Table]:
         """A table for each column, with all that is stored in it: at least the values that the view shows."""
-        return [table_of(field, stored.data) for field, stored, _ in map(self.placed, self._columns)]
+        return [one_column(field, stored.data) for field, stored, _ in map(self.placed, self._columns)]
 
     def row_bytes(self) -> float:
         """The estimated mean size of a row."""
@@ -190,19 +190,15 @@ class View:
     def __reduce__(self) -> tuple[Any, ...]:
         """Files go by path. Of data in memory, or in a file that has been replaced, only the selected rows go."""
         gone = {file for file in self.files if not file.is_current()}
-        columns = {}
-        for name, (stored, group) in self._columns.items():
+        everything, groups, columns = Range(range(self.num_rows)), dict[Selection, int](), {}
+        for name in self._columns:
+            stored, selection = self.locate(name)
             stored = stored.apart_from(gone) if gone else stored
-            is_gathered = self.num_rows < stored.held_rows()
-            columns[name] = (Stored(self.column(name)), None) if is_gathered else (stored, self._selections[group])
-        return _unpickled, (self.schema.serialize().to_pybytes(), columns, self.num_rows)
+            if self.num_rows < stored.held_rows():
+                stored, selection = Stored(self.column(name)), everything
+            columns[name] = stored, groups.setdefault(selection, len(groups))
+        return _unpickled, (self.schema.serialize().to_pybytes(), columns, list(groups), self.num_rows)
 
 
-def _unpickled(schema: bytes, columns: dict[str, tuple[Stored, Selection | None]], num_rows: int) -> View:
-    everything = Range(range(num_rows))
-    groups: dict[Selection, int] = {}
-    grouped = {
-        name: (stored, groups.setdefault(everything if selection is None else selection, len(groups)))
-        for name, (stored, selection) in columns.items()
-    }
-    return View(pa.ipc.read_schema(pa.py_buffer(schema)), grouped, list(groups), num_rows)
+def _unpickled(schema: bytes, columns: dict[str, tuple[Stored, int]], selections: list[Selection], rows: int) -> View:
+    return View(pa.ipc.read_schema(pa.py_buffer(schema)), columns, selections, rows)
